@@ -29,7 +29,7 @@ def estimate(rows: Rows, unscored: str) -> tuple[dict[str, Any], list[str]]:
     Returns:
         Fields of a `Population`, and notes for the user.
     """
-    everyone = [outcomes(name, frame, unscored) for name, frame in rows.agents()]
+    everyone = outcomes(rows, unscored)
     notes = [*rows.notes, *(sentence for agent in everyone for sentence in agent.missing())]
     agents = [agent.episodes for agent in everyone if len(agent.scored)]
     table = pd.DataFrame([vars(variance_by_level(episodes)) for episodes in agents])
@@ -62,7 +62,7 @@ def estimate(rows: Rows, unscored: str) -> tuple[dict[str, Any], list[str]]:
 
 def _unnamed_axes(rows: Rows) -> list[str]:
     """Unused columns that vary within a configuration as a setting does, not as a measurement."""
-    configuration = pd.factorize(group_keys(rows.frame))[0]
+    configuration = pd.factorize(group_keys(rows.itemized()))[0]
     axes = []
     for name, column in rows.others().items():
         level, values = pd.factorize(column, use_na_sentinel=False)

@@ -1,19 +1,20 @@
 """Several sources' rows in one frame, and the checks that need all of them."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
 from sim.core.errors import InputError
 from sim.readers.cells import NO_VALUE, column_key
 from sim.readers.columns import AXIS, OUTCOMES, USUAL, Request, flag
 from sim.readers.parts import Part
-from sim.stats.groups import Codes
 
 MAX_NAMES = 1000
 """Of agents, and of apps."""
@@ -33,14 +34,20 @@ def axis_keys(frame: pd.DataFrame) -> list[str]:
     return [key for key in frame.columns if key.startswith(AXIS)]
 
 
-def group_keys(frame: pd.DataFrame, *roles: str) -> Codes:
+def group_keys(frame: pd.DataFrame, *roles: str) -> NDArray[Any]:
     """One number for the rows of an agent's configuration that also agree on `roles`."""
-    keys, size = np.zeros(len(frame), np.int64), 1
-    for key in ("agent", "app", "task", *axis_keys(frame), *roles):
-        if key in frame and (width := len(frame[key].cat.categories)) > 1:
-            if size * width >= 2**63:
-                keys, size = pd.factorize(keys)[0], len(frame)
-            keys, size = keys * width + frame[key].cat.codes.to_numpy(), size * width
+    wanted = ("agent", "app", "task", *axis_keys(frame), *roles)
+    columns = [cast(pd.Categorical, frame[key].array) for key in wanted if key in frame]
+    is_narrow = math.prod(len(column.categories) for column in columns) < 2**31
+    keys: NDArray[Any] = np.zeros(len(frame), np.int32 if is_narrow else np.int64)
+    size = 1
+    for column in columns:
+        width = len(column.categories)
+        if size * width >= 2**63:
+            keys, size = pd.factorize(keys)[0], len(frame)
+        keys *= width
+        keys += column.codes
+        size *= width
     return keys
 
 
@@ -197,7 +204,7 @@ def _check_repeats(frame: pd.DataFrame, parts: Sequence[Part], pooled: bool) -> 
 
 
 def _differing_columns(
-    frame: pd.DataFrame, parts: Sequence[Part], keys: Codes, repeats: Any
+    frame: pd.DataFrame, parts: Sequence[Part], keys: NDArray[Any], repeats: Any
 ) -> list[str]:
     """The columns of few values that vary within most of some agent's repeated tasks.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,8 +24,10 @@ from sim.stats import Episodes, nest
 @dataclass(frozen=True)
 class Rows:
     frame: pd.DataFrame
-    """A row for each trajectory, or for each rubric of one. Labels are categorical. An outcome is
-    from 0 to 1, or NaN. `file` is the row's place in `paths`."""
+    """A row for each trajectory. Labels are categorical. An outcome is from 0 to 1, or NaN. `file`
+    is the row's place in `paths`."""
+    rubrics: pd.DataFrame | None
+    """A row for each rubric, if the results list them. `row` is its trajectory's place."""
     columns: dict[str, Any]
     """The user's name for each role's column, and a list under "axis"."""
     notes: list[str]
@@ -33,10 +36,15 @@ class Rows:
     stated: list[Stated | None]
     """For each of `paths`, its own headline figure."""
     others: Callable[[], pd.DataFrame]
-    """Reads the columns that have no role, as text, with the index of `frame`."""
+    """Reads the columns that have no role, as text, with the index of `itemized()`."""
 
-    def agents(self) -> Iterator[tuple[str, pd.DataFrame]]:
-        return by_agent(self.frame)
+    def itemized(self) -> pd.DataFrame:
+        """`frame`, but with a row for each rubric if the results list them."""
+        if self.rubrics is None:
+            return self.frame
+        frame = self.frame.take(self.rubrics["row"].to_numpy()).reset_index(drop=True)
+        own = {key: self.rubrics[key].array for key in self.rubrics.columns if key != "row"}
+        return frame.assign(**own)
 
     def describe(self) -> str:
         used = [f"{role} = {name}" for role, name in self.columns.items() if role != "axis"]
@@ -47,10 +55,12 @@ class Rows:
 
 def by_agent(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     names, codes = frame["agent"].cat.categories, frame["agent"].cat.codes.to_numpy()
-    # NumPy sorts narrow integers in linear time.
-    parts = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    for name, part in zip(names, parts, strict=True):
-        yield name, frame.take(part) if len(names) > 1 else frame
+    if (codes[1:] < codes[:-1]).any():
+        order = np.argsort(codes, kind="stable")  # NumPy sorts narrow integers in linear time
+        frame, codes = frame.take(order), codes[order]
+    starts = codes.searchsorted(np.arange(len(names), dtype=codes.dtype))
+    for name, (start, end) in zip(names, pairwise([*starts, len(codes)]), strict=True):
+        yield name, frame.iloc[start:end]
 
 
 def nested(frame: pd.DataFrame, score: Any) -> Episodes:
@@ -75,11 +85,21 @@ def load(
     results = cast(Results, data) if is_read and asked.is_plain else read_requested(data, asked)
     origin = results.origin
     assert origin is not None
-    frame = _frame(results, origin, asked)
-    used = (*frame, *COUNTS, "trial", "axis")
-    columns = {role: name for role, name in origin.columns.items() if role in used}
+    frame, rubrics = _frame(results, origin, asked), origin.rubrics
+    used = [*frame.columns.drop("n_rubrics", errors="ignore"), *COUNTS, "trial", "axis"]
+    if rubrics is not None:
+        wanted = ("row", "rubric", *asked.outcomes, *asked.roles)
+        rubrics = rubrics[[key for key in wanted if key in rubrics]]
+        used += list(rubrics)
     return Rows(
-        frame, columns, origin.notes, origin.threshold, origin.paths, origin.stated, origin.others
+        frame=frame,
+        rubrics=rubrics,
+        columns={role: name for role, name in origin.columns.items() if role in used},
+        notes=origin.notes,
+        threshold=origin.threshold,
+        paths=origin.paths,
+        stated=origin.stated,
+        others=origin.others,
     )
 
 
@@ -88,15 +108,10 @@ def _frame(results: Results, origin: Origin, asked: Request) -> pd.DataFrame:
     columns = {role: labelled(results, role) for role in roles if role != "trial"}
     columns |= {AXIS + axis.removeprefix(AXIS): labelled(results, axis) for axis in results.axes}
     columns[FILE] = origin.file
-    columns.setdefault("app", constant("all", len(results)))
+    if "app" not in columns:
+        columns["app"] = constant("all", len(results))
     if origin.rubrics is None:
         columns.pop("n_apps", None)
-        return pd.DataFrame(columns, copy=False)
-    row = origin.rubrics["row"].to_numpy()
-    columns = {role: values[row] for role, values in columns.items()}
-    codes, trials = pd.factorize(results.column("trial"))
-    columns["trial"] = pd.Categorical.from_codes(codes[row], pd.RangeIndex(len(trials)))
-    for role in ("rubric", *asked.outcomes, *asked.roles):
-        if role in origin.rubrics:
-            columns[role] = origin.rubrics[role].array
+    else:
+        columns["n_rubrics"] = results.column("n_rubrics").astype(np.float64)
     return pd.DataFrame(columns, copy=False)

@@ -21,9 +21,6 @@ from sim.readers.cells import column_key as column_key
 from sim.readers.cells import to_number as to_number
 from sim.readers.delimited import find_header, split
 
-# A label that `cell_text` might change: it has an odd character, or a space or mark at an end.
-_UNTIDY = r"[^ -~]|^[ ']| $"
-
 
 @dataclass(frozen=True)
 class Table:
@@ -193,9 +190,14 @@ def _from_arrow(texts: Any, numeric: bool) -> Any:
     encoded = texts.dictionary_encode().combine_chunks()
     labels: Any = pd.Index(encoded.dictionary.to_numpy(zero_copy_only=False), dtype="object")
     column = pd.Categorical.from_codes(encoded.indices.to_numpy(), labels, validate=False)
-    if pc.any(pc.match_substring_regex(encoded.dictionary, _UNTIDY)).as_py():
-        return _as_text(column)
-    return column
+    return column if _are_tidy(encoded.dictionary) else _as_text(column)
+
+
+def _are_tidy(labels: Any) -> bool:
+    """Whether `cell_text` would change none: all are plain ASCII, with no space or ' at an end."""
+    if not pc.all(pc.ascii_is_printable(labels)).as_py():
+        return False
+    return bool(pc.ascii_trim(labels, " '").equals(labels))
 
 
 def _as_text(column: Any) -> pd.Categorical:

@@ -16,7 +16,7 @@ from sim.results import analysis_report as report
 from sim.results import falloff, selfcheck
 from sim.results.analysis_report import LEVELS, Summary
 from sim.results.findings import Block, Findings, flatten
-from sim.results.headline import Estimator, ends, estimator, headline, rate_name
+from sim.results.headline import Estimator, app_rows, estimator, headlines, rate_name
 from sim.results.outcomes import Outcomes, outcomes
 from sim.stats.rates import METHOD
 from sim.stats.repeats import MAX_K
@@ -49,14 +49,12 @@ def analyze(
         for key, labels in rows.frame.select_dtypes("category").items():
             if key != "agent":
                 rows.frame[key] = labels.cat.reorder_categories(sorted(labels.cat.categories))
-    agents = [outcomes(name, frame, unscored).weighed(weighting) for name, frame in rows.agents()]
-    notes, summaries = list(rows.notes), []
-    for summary, remarks in ordered_map(lambda agent: _summary(agent, intervals), agents, None):
-        summaries.append(summary)
-        notes += [f"{summary['agent']}: {remark}" for remark in remarks]
+    agents = outcomes(rows, unscored, weighting)
+    summaries, remarks = _summaries(agents, intervals)
+    notes = [*rows.notes, *remarks]
     by = "apps" if "n_apps" in rows.frame else "rubrics"
-    if "rubric" in rows.frame:
-        _add_rubrics(agents, summaries, by, method, notes)
+    if rows.rubrics is not None:
+        notes += _add_rubrics(agents, summaries, by, method)
     rate = rate_name(agents)
     blocks: list[Block] = [
         rows.describe(),
@@ -83,12 +81,23 @@ def analyze(
     return Findings(document, "Analysis", blocks, records, figures, rows.paths)
 
 
-def _summary(agent: Outcomes, intervals: Estimator) -> tuple[Summary, list[str]]:
-    """One agent's figures, and the remarks on them."""
-    rates, remarks = headline(agent, intervals)
+def _summaries(agents: Sequence[Outcomes], intervals: Estimator) -> tuple[list[Summary], list[str]]:
+    """Each agent's figures, and the remarks on them."""
+    details = list(ordered_map(_details, agents, None))
+    rates, apps = headlines(agents, intervals), app_rows(agents, intervals)
+    summaries, notes = [], []
+    for agent, (rate, on_rate), (detail, on_detail), own_apps in zip(
+        agents, rates, details, apps, strict=True
+    ):
+        summaries.append({"agent": agent.agent, **rate, **detail, "apps": own_apps})
+        notes += [f"{agent.agent}: {remark}" for remark in (*on_rate, *on_detail)]
+    return summaries, notes
+
+
+def _details(agent: Outcomes) -> tuple[Summary, list[str]]:
+    """The figures that have no interval, and the remarks on them."""
+    remarks: list[str] = []
     summary: Summary = {
-        "agent": agent.agent,
-        **rates,
         "episodes": len(agent.frame),
         "unscored": agent.unscored,
         "bounds": list(agent.bounds) if agent.unscored else None,
@@ -102,12 +111,6 @@ def _summary(agent: Outcomes, intervals: Estimator) -> tuple[Summary, list[str]]
         return summary, []
     variance = asdict(stats.variance_by_level(agent.in_apps))
     summary["variance"] = {level: variance[level] for level in LEVELS}
-    if len(agent.apps) > 1:
-        parts = agent.by_app()
-        summary["apps"] = [
-            {"app": app, **ends(interval), "tasks": len(parts[app].app)}
-            for app, interval in zip(parts, intervals(list(parts.values())), strict=True)
-        ]
     for axis, found in stats.axis_sensitivity(agent.in_apps).items():
         summary["axes"].append(
             {"axis": axis, "mad": found.mad, "noise_floor": found.noise_floor, "pairs": found.pairs}
@@ -135,7 +138,7 @@ def _target_row(cell: Summary, by: str) -> Summary:
 
 def _pass_rates(agent: Outcomes) -> Summary:
     """For every k up to the trials that were run, scored or not."""
-    rates, trials = stats.pass_rates(agent.episodes), np.bincount(agent.attempted.configuration)
+    rates, (_, trials) = stats.pass_rates(agent.episodes), agent.attempted.totals
     scored = len(agent.episodes.scenario)
     ks = range(1, min(int(trials.max()), MAX_K) + 1)
     return {
@@ -146,12 +149,17 @@ def _pass_rates(agent: Outcomes) -> Summary:
 
 
 def _add_rubrics(
-    agents: Sequence[Outcomes], summaries: Sequence[Summary], by: str, method: str, notes: list[str]
-) -> None:
-    counts = np.concatenate([agent.frame["rubrics"] for agent in agents])
+    agents: Sequence[Outcomes], summaries: Sequence[Summary], by: str, method: str
+) -> list[str]:
+    """Fill in each summary's `rubrics`, and return the notes on them."""
+    counts = np.concatenate([agent.frame["n_rubrics"] for agent in agents])
     edges = falloff.APP_EDGES if by == "apps" else falloff.quartile_edges(counts)
-    for agent, summary in zip(agents, summaries, strict=True):
-        if len(agent.scored):
-            summary["rubrics"] = falloff.rubric_summary(agent, by, edges, method)
+
+    def summarise(agent: Outcomes) -> Summary | None:
+        return falloff.rubric_summary(agent, by, edges, method) if len(agent.scored) else None
+
+    for summary, found in zip(summaries, ordered_map(summarise, agents, None), strict=True):
+        summary["rubrics"] = found
     if (counts > falloff.MAX_RUBRICS).any():
-        notes.append(f"The shape for tune caps tasks at {falloff.MAX_RUBRICS} rubrics.")
+        return [f"The shape for tune caps tasks at {falloff.MAX_RUBRICS} rubrics."]
+    return []

@@ -52,7 +52,8 @@ def audit(
     """
     names = {**columns, "judge": judge, "human": human, "steps": steps}
     rows = load(data, names, ("judge", "human", "steps"), threshold=threshold, unscored=unscored)
-    frame = rows.frame.assign(unscored=rows.frame["judge"].isna())
+    frame = rows.itemized()
+    frame = frame.assign(unscored=frame["judge"].isna())
     if unscored == "fail":
         frame["judge"] = frame["judge"].fillna(0)
     if not (frame["judge"].notna() & frame["human"].notna()).any():

@@ -12,13 +12,13 @@ from sim.core.errors import InputError, unknown
 from sim.output.text import number
 from sim.readers.columns import ReadOptions
 from sim.readers.files import Data
-from sim.readers.rows import Rows, group_keys, load
+from sim.readers.rows import Rows, by_agent, group_keys, load
 from sim.readers.tables import cell_text
 from sim.results import charts
 from sim.results.findings import Block, Findings, points, section, span
 from sim.results.headline import other_weighting, weighted_fields, weightings_differ
 from sim.results.leaderboard import leaderboard
-from sim.results.outcomes import WEIGHTINGS, Outcomes, outcomes
+from sim.results.outcomes import WEIGHTINGS, Outcomes, natural, outcomes
 from sim.stats import Difference, Episodes, paired_difference
 from sim.stats.ranking import ALPHA, holm
 from sim.stats.rates import METHOD, difference_intervals
@@ -66,14 +66,15 @@ def compare(
 
 
 def _two_agents(rows: Rows, a: str, b: str, method: str, weighting: str, unscored: str) -> Findings:
-    frames, differences = dict(rows.agents()), _METHODS[method]
+    agents = {agent.agent: agent for agent in outcomes(rows, unscored, weighting)}
+    differences = _METHODS[method]
     for name in (a, b):
-        if name not in frames:
+        if name not in agents:
             hint = "" if "agent" in rows.columns else " Name the agents' column with --agent."
-            raise InputError(unknown("agent", name, frames) + hint)
+            raise InputError(unknown("agent", name, agents) + hint)
     if a == b:
         raise InputError(f"Both agents are {a!r}. Name two different ones.")
-    first, second = (outcomes(name, frames[name], unscored).weighed(weighting) for name in (a, b))
+    first, second = agents[a], agents[b]
     for agent in (first, second):
         if not len(agent.scored):
             raise InputError(f"Agent {agent.agent!r} has no scored trajectory to compare.")
@@ -81,7 +82,8 @@ def _two_agents(rows: Rows, a: str, b: str, method: str, weighting: str, unscore
     pair = first.in_apps, second.in_apps
     by_app, by_task = differences([pair, (pair[0].pooled(), pair[1].pooled())])
     overall, other = (by_app, by_task) if weighting == "apps" else (by_task, by_app)
-    unlike = _unlike_tasks(frames[a], frames[b])
+    items = dict(by_agent(rows.itemized()))
+    unlike = _unlike_tasks(items[a], items[b])
     claim = _claim(overall, first, second, unlike)
     document = {
         "a": a,
@@ -101,7 +103,7 @@ def _two_agents(rows: Rows, a: str, b: str, method: str, weighting: str, unscore
         "notes": [*rows.notes, *overall.notes],
     }
     listed = [{**document, "app": "all apps", "p_holm": overall.p_value}, *apps]
-    measure = "perfect rate" if "rubric" in rows.frame else "rate"
+    measure = "rate" if rows.rubrics is None else "perfect rate"
     caption = f"The {measure} of {a} minus that of {b}, in points, paired by task."
     if apps:
         caption += f" {WEIGHTINGS[weighting]}"
@@ -163,11 +165,12 @@ def _unlike_tasks(first: pd.DataFrame, second: pd.DataFrame) -> int:
 
 
 def _by_app(first: Outcomes, second: Outcomes, differences: Differences) -> list[dict[str, Any]]:
-    ours, theirs = first.by_app(), second.by_app()
+    ours, theirs = first.in_apps.by_app(), second.in_apps.by_app()
     pairs = {
-        app: (part, theirs[app])
-        for app, part in ours.items()
-        if app in theirs and not set(part.scenario_labels).isdisjoint(theirs[app].scenario_labels)
+        app: (ours[app], theirs[app])
+        for app in sorted(ours, key=natural)
+        if app in theirs
+        and not set(ours[app].scenario_labels).isdisjoint(theirs[app].scenario_labels)
     }
     if len(pairs) < 2:
         return []

@@ -1,7 +1,6 @@
 """Rubric rows: perfect against score, and how both fall as tasks grow."""
 
 import math
-from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -10,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.results.outcomes import Outcomes, mean_of, task_means
-from sim.stats import Interval, cluster_t, rate_interval
+from sim.stats import Episodes, Interval, cluster_t, rate_interval
 from sim.stats.conjunction import k_eff
 from sim.stats.groups import Floats
+from sim.stats.intervals import mean_over_apps
 from sim.stats.rates import METHOD
 
 APP_EDGES = (1, 2, 4, 7)
@@ -57,12 +57,11 @@ def rubric_summary(agent: Outcomes, by: str, edges: Any, method: str) -> dict[st
         method: The interval that `analyze` was asked for.
     """
     episodes, frame = agent.episodes, agent.scored
-    perfect, share = mean_of(episodes, frame["score"]), mean_of(episodes, frame["share"])
-    weighted = _score_interval(agent, method)
     passes, shares = episodes.scenario_means, task_means(episodes, frame["share"])
-    task = episodes.scenario[episodes.configuration]
-    rubrics = frame["rubrics"].groupby(task).max().to_numpy()
-    apps = frame["n_apps"].groupby(task).max().to_numpy() if by == "apps" else np.ones(len(rubrics))
+    perfect, share = (mean_over_apps(means, episodes.app).mean for means in (passes, shares))
+    weighted = _score_interval(agent, method)
+    rubrics = _task_maxima(episodes, frame["n_rubrics"])
+    apps = _task_maxima(episodes, frame["n_apps"]) if by == "apps" else np.ones(len(rubrics))
     groups = {"all": np.full(len(rubrics), True)} | bins(apps if by == "apps" else rubrics, edges)
     falloff = [
         {by: label, **_cell(passes[inside], shares[inside], rubrics[inside]), "shape": ""}
@@ -70,7 +69,7 @@ def rubric_summary(agent: Outcomes, by: str, edges: Any, method: str) -> dict[st
         if inside.any()
     ]
     falloff[0]["shape"] = _shape(apps, rubrics)
-    counts = frame["rubrics"].fillna(frame["rubrics"].mean())
+    counts = frame["n_rubrics"].fillna(frame["n_rubrics"].mean())
     return {
         "perfect": perfect,
         "score": weighted.estimate,
@@ -84,12 +83,19 @@ def rubric_summary(agent: Outcomes, by: str, edges: Any, method: str) -> dict[st
     }
 
 
+def _task_maxima(episodes: Episodes, values: Any) -> Floats:
+    """NaN for a task that has no value."""
+    maxima = np.full(len(episodes.app), np.nan)
+    np.fmax.at(maxima, episodes.scenario[episodes.configuration], np.asarray(values, float))
+    return maxima
+
+
 def _score_interval(agent: Outcomes, method: str) -> Interval:
     episodes, score = agent.episodes, agent.scored["weighted"].to_numpy()
     if method == METHOD:
         return rate_interval(replace(episodes, score=score))
     # Cluster-t trusts no more trials than it is given, and here each rubric is one.
-    each = np.repeat(np.arange(len(score)), agent.scored["rubrics"].fillna(1).astype(int))
+    each = np.repeat(np.arange(len(score)), agent.scored["n_rubrics"].fillna(1).astype(int))
     configuration = episodes.configuration[each]
     return cluster_t(replace(episodes, score=score[each], configuration=configuration))
 
@@ -110,6 +116,7 @@ def _cell(passes: Floats, shares: Floats, rubrics: Floats) -> dict[str, Any]:
 
 def _shape(apps: Floats, rubrics: Floats) -> str:
     known = ~np.isnan(apps + rubrics)
-    sizes = np.minimum([apps[known], rubrics[known]], [[MAX_APPS], [MAX_RUBRICS]]).astype(int)
-    cells = Counter(zip(*sizes.tolist(), strict=True))
-    return " ".join(f"{a}x{k}:{count}" for (a, k), count in sorted(cells.items()))
+    tasks = np.zeros((MAX_APPS + 1, MAX_RUBRICS + 1), np.int64)
+    apps, rubrics = np.minimum(apps[known], MAX_APPS), np.minimum(rubrics[known], MAX_RUBRICS)
+    np.add.at(tasks, (apps.astype(int), rubrics.astype(int)), 1)
+    return " ".join(f"{a}x{k}:{tasks[a, k]}" for a, k in np.argwhere(tasks))

@@ -11,7 +11,7 @@ from sim.core.errors import InputError
 from sim.readers.rows import Rows
 from sim.results import charts
 from sim.results.findings import Block, Findings, section, share, span
-from sim.results.headline import estimator, headline, rate_name, weighting_blocks
+from sim.results.headline import estimator, headlines, rate_name, weighting_blocks
 from sim.results.outcomes import WEIGHTINGS, Outcomes, outcomes
 from sim.stats.groups import Codes, Floats, combine
 from sim.stats.ranking import rank_intervals
@@ -29,7 +29,7 @@ def leaderboard(rows: Rows, weighting: str, unscored: str) -> Findings:
         weighting: What weighs equally: "apps" or "tasks".
         unscored: "skip" leaves missing scores out, and "fail" counts them as failures.
     """
-    everyone = [outcomes(name, frame, unscored).weighed(weighting) for name, frame in rows.agents()]
+    everyone = outcomes(rows, unscored, weighting)
     agents = {agent.agent: agent for agent in everyone if len(agent.scored)}
     if len(agents) < 2:
         hint = (
@@ -43,8 +43,8 @@ def leaderboard(rows: Rows, weighting: str, unscored: str) -> Findings:
     notes = list(rows.notes)
     notes += [f"{a.agent} has no score, and no rank." for a in everyone if a.agent not in agents]
     ranking = []
-    for name, agent in agents.items():
-        rates, remarks = headline(agent, estimator())
+    found = headlines(list(agents.values()), estimator())
+    for (name, agent), (rates, remarks) in zip(agents.items(), found, strict=True):
         ranking.append({"agent": name, **rates, "unscored": agent.unscored})
         notes += [f"{name}: {remark}" for remark in remarks]
     ranking.sort(key=lambda row: (-round(row["estimate"], _TIED_DIGITS), row["agent"]))

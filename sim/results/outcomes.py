@@ -10,9 +10,9 @@ import pandas as pd
 
 from sim.core.errors import InputError, unknown
 from sim.output.text import percent
-from sim.readers.rows import group_keys, nested
+from sim.readers.rows import Rows, by_agent, nested
 from sim.stats import Episodes
-from sim.stats.groups import Floats, members
+from sim.stats.groups import Floats
 from sim.stats.intervals import mean_over_apps
 
 WEIGHTINGS = {
@@ -28,20 +28,11 @@ class Outcomes:
     agent: str
     frame: pd.DataFrame
     """A row for each trajectory. `worst` and `best` are its score if all that is missing failed or
-    passed. From rubric rows, `score` is 1 for a perfect one."""
+    passed. From rubric rows, `score` is 1 for a perfect one, `share` is the fraction of its
+    `n_rubrics` that passed, and `weighted` is the same by weight."""
     unscored: int
     failed_unscored: bool
-    weighting: str = "apps"
-
-    def weighed(self, weighting: str) -> "Outcomes":
-        """The same trajectories, weighed another way.
-
-        Args:
-            weighting: What weighs equally in every rate: "apps" or "tasks".
-        """
-        if weighting not in WEIGHTINGS:
-            raise InputError(f"--weighting: {unknown('choice', str(weighting), WEIGHTINGS)}")
-        return self if weighting == self.weighting else replace(self, weighting=weighting)
+    weighting: str
 
     @cached_property
     def scored(self) -> pd.DataFrame:
@@ -68,12 +59,7 @@ class Outcomes:
     @cached_property
     def apps(self) -> set[str]:
         """Those in which the agent has a trajectory, scored or not."""
-        return set(self.frame["app"].unique())
-
-    def by_app(self) -> dict[str, Episodes]:
-        """With app 2 before app 10."""
-        parts = self.in_apps.by_app()
-        return {app: parts[app] for app in sorted(parts, key=_natural)}
+        return set(self.frame["app"].unique() if self.unscored else self.in_apps.app_labels)
 
     @cached_property
     def bounds(self) -> tuple[float, float]:
@@ -94,7 +80,12 @@ class Outcomes:
         ]
 
 
-def _natural(name: str) -> str:
+def natural(name: str) -> str:
+    """A key that sorts app 2 before app 10.
+
+    Args:
+        name: A label.
+    """
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())
 
 
@@ -118,51 +109,53 @@ def mean_of(episodes: Episodes, values: Any) -> float:
     return mean_over_apps(task_means(episodes, values), episodes.app).mean
 
 
-def outcomes(agent: str, rows: pd.DataFrame, unscored: str) -> Outcomes:
-    """Make a row for each trajectory, and count those without a score.
+def outcomes(rows: Rows, unscored: str, weighting: str = "apps") -> list[Outcomes]:
+    """Each agent's trajectories, with a count of those that have no score.
 
     Args:
-        agent: The agent's name.
-        rows: Its part of `Rows.frame`.
+        rows: What was read.
         unscored: "skip" leaves missing scores out, and "fail" counts them as failures.
+        weighting: What weighs equally in every rate: "apps" or "tasks".
     """
-    if "rubric" in rows:
-        frame = _collapse_rubrics(rows)
-    else:
-        frame = rows.assign(worst=rows["score"].fillna(0), best=rows["score"].fillna(1))
-    count = int(frame["score"].isna().sum())
-    if unscored == "fail":
-        frame = frame.assign(score=frame["worst"])
-    return Outcomes(agent, frame, count, unscored == "fail")
+    if weighting not in WEIGHTINGS:
+        raise InputError(f"--weighting: {unknown('choice', str(weighting), WEIGHTINGS)}")
+    table = rows.frame
+    if rows.rubrics is not None:
+        table = table.assign(**_from_rubrics(rows.rubrics))
+    agents = []
+    for agent, frame in by_agent(table):
+        score = frame["score"]
+        missing = int(np.count_nonzero(score.isna()))
+        if rows.rubrics is None:
+            worst, best = (score.fillna(0), score.fillna(1)) if missing else (score, score)
+            frame = frame.assign(worst=worst, best=best)
+        if unscored == "fail":
+            frame = frame.assign(score=frame["worst"])
+        agents.append(Outcomes(agent, frame, missing, unscored == "fail", weighting))
+    return agents
 
 
-def _collapse_rubrics(rows: pd.DataFrame) -> pd.DataFrame:
-    """A trajectory that lacks any verdict is unscored.
+def _from_rubrics(rubrics: pd.DataFrame) -> dict[str, Any]:
+    """Columns for each trajectory. One that lacks any verdict is unscored.
 
     Keeping those that failed another rubric, and so are known to be imperfect, would bias the rate.
     """
-    episode = pd.factorize(group_keys(rows, "trial"))[0]
-    verdict = rows["score"].to_numpy()
-    weight = rows["weight"].fillna(1).to_numpy() if "weight" in rows else np.ones(len(rows))
-    count, passed, failed, earned, at_stake, listed = (
-        np.bincount(episode, values)
-        for values in (
-            None,
-            verdict == 1,
-            verdict == 0,
-            np.where(verdict == 1, weight, 0),
-            weight,
-            (rows["rubric"] != "") | (verdict >= 0),  # one empty row stands for a lost trajectory
-        )
-    )
-    frame = rows.take(members(episode)).assign(
-        score=np.where(passed + failed == count, passed == count, np.nan),
-        worst=(passed == count).astype(float),
-        best=(failed == 0).astype(float),
-        share=passed / count,
-        weighted=np.divide(earned, at_stake, out=passed / count, where=at_stake > 0),
-        rubrics=np.where(listed > 0, count, np.nan),
-    )
-    if "n_apps" in rows:  # it may be written on a task's first row alone
-        frame["n_apps"] = rows["n_apps"].groupby(episode).max().to_numpy()
-    return frame
+    row, verdict = rubrics["row"].to_numpy(), rubrics["score"].to_numpy()
+    count = np.bincount(row)
+    is_missing = np.isnan(verdict)
+    missing = np.bincount(row[is_missing], minlength=len(count))
+    if missing.any():
+        verdict = np.where(is_missing, 0, verdict)
+    passed = np.bincount(row, verdict)
+    weighted = passed / count
+    if "weight" in rubrics:
+        weight = rubrics["weight"].fillna(1).to_numpy()
+        at_stake = np.bincount(row, weight)
+        np.divide(np.bincount(row, weight * verdict), at_stake, out=weighted, where=at_stake > 0)
+    return {
+        "score": np.where(missing > 0, np.nan, passed == count),
+        "worst": (passed == count).astype(float),
+        "best": (passed + missing == count).astype(float),
+        "share": passed / count,
+        "weighted": weighted,
+    }

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sim.core.errors import InputError
-from sim.stats.groups import Codes, Floats, combine, encode, group_means, members
+from sim.stats.groups import Codes, Floats, combine, encode, group_means, members, sums_and_sizes
 
 EQUAL_WEIGHTS = (
     "apps equally, an app's scenarios equally, and a scenario's configurations equally, "
@@ -52,8 +52,14 @@ class Episodes:
         return bool(((self.score == 0) | (self.score == 1)).all())
 
     @cached_property
+    def totals(self) -> tuple[Floats, Codes]:
+        """Each configuration's sum of scores, and its number of episodes."""
+        return sums_and_sizes(self.score, self.configuration)
+
+    @cached_property
     def scenario_means(self) -> Floats:
-        return group_means(group_means(self.score, self.configuration), self.scenario)
+        sums, sizes = self.totals
+        return group_means(sums / sizes, self.scenario)
 
     def pooled(self) -> "Episodes":
         """The same tasks in one app, so that they all weigh equally, as on a leaderboard."""
@@ -115,11 +121,13 @@ def nest(score: Any, scenario: Any, *, app: Any = None, axes: Any = None) -> Epi
     configuration = nested_scenario = combine(apps, scenarios)
     for level in levels.values():
         configuration = combine(configuration, level)
-    configuration_row, scenario_row = members(configuration), members(nested_scenario)
+    configuration_row = members(configuration)
+    configuration_scenario = nested_scenario[configuration_row]
+    scenario_row = configuration_row[members(configuration_scenario)]
     return Episodes(
         score=scores,
         configuration=configuration,
-        scenario=nested_scenario[configuration_row],
+        scenario=configuration_scenario,
         levels={axis: level[configuration_row] for axis, level in levels.items()},
         app=apps[scenario_row],
         scenario_labels=scenario_labels[scenarios[scenario_row]],

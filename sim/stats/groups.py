@@ -41,11 +41,7 @@ def _factorized(column: Any) -> tuple[Codes, Any]:
     ):
         codes = np.asarray(column if categories is None else pd.Categorical(column).codes)
         if codes.min() >= 0 and codes.max() < len(codes):
-            codes = codes.astype(np.intp)
-            present = np.bincount(codes) > 0
-            used = np.flatnonzero(present)
-            if not present.all():
-                codes = (present.cumsum() - 1)[codes]
+            codes, used = _without_gaps(codes.astype(np.int64), int(codes.max()) + 1)
             return codes, used if categories is None else categories[used]
     return pd.factorize(column, use_na_sentinel=False)
 
@@ -58,13 +54,33 @@ def combine(outer: Codes, inner: Codes) -> Codes:
         inner: Codes from 0, as many.
     """
     width = int(inner.max()) + 1
-    keys = outer * width + inner
-    if (int(outer.max()) + 1) * width > DENSE * len(keys):
+    size = (int(outer.max()) + 1) * width
+    keys = np.multiply(outer, width, dtype=np.int64)
+    keys += inner
+    if size > DENSE * len(keys):
         return np.unique(keys, return_inverse=True)[1]
-    rank = np.bincount(keys)
-    present = np.flatnonzero(rank > 0)
-    rank[present] = np.arange(len(present))
-    return rank.take(keys)
+    return _without_gaps(keys, size)[0]
+
+
+def _without_gaps(keys: Codes, size: int) -> tuple[Codes, Codes]:
+    """Each key's rank among the distinct keys, and those keys. All must be below `size`."""
+    present = np.zeros(size, bool)
+    present[keys] = True
+    used = np.flatnonzero(present)
+    if len(used) == size:
+        return keys, used
+    rank = np.empty(size, np.int64)
+    rank[used] = np.arange(len(used))
+    return rank.take(keys), used
+
+
+def ranks(values: Floats) -> Codes:
+    """Each value's rank among the distinct values, from 0.
+
+    Args:
+        values: Numbers, none of them NaN.
+    """
+    return pd.factorize(values, sort=True)[0]
 
 
 def members(group: Codes) -> Codes:
@@ -93,7 +109,7 @@ def distinct_counts(group: Codes, code: Codes) -> Codes:
     )
 
 
-def group_sums(values: Floats, group: Codes) -> Floats:
+def group_sums(values: Floats, group: Codes, copies: Codes | None = None) -> Floats:
     """Sums that don't depend on the order of their terms, for terms of about 1 or less.
 
     Each term is cut into two short parts, whose sums are exact up to 2²⁵ terms.
@@ -101,17 +117,27 @@ def group_sums(values: Floats, group: Codes) -> Floats:
     Args:
         values: The numbers.
         group: Each value's group, as a code from 0.
+        copies: How often each value counts. The sums are those of the repeated values, to the bit.
     """
-    if len(values) >= _MANY:
-        return _sums_and_sizes(values, group)[0]
+    if len(values) >= _MANY and copies is None:
+        return sums_and_sizes(values, group)[0]
     coarse = np.rint(values * 2.0**26) * 2.0**-26
+    rest = np.rint((values - coarse) * 2.0**54)
+    if copies is not None:
+        coarse, rest = coarse * copies, rest * copies
     sums = np.asarray(np.bincount(group, coarse), np.float64)
-    if (rest := values - coarse).any():
-        sums += np.bincount(group, np.rint(rest * 2.0**54)) * 2.0**-54
+    if rest.any():
+        sums += np.bincount(group, rest) * 2.0**-54
     return sums
 
 
-def _sums_and_sizes(values: Floats, group: Codes) -> tuple[Floats, Codes]:
+def sums_and_sizes(values: Floats, group: Codes) -> tuple[Floats, Codes]:
+    """`group_sums`, and each group's number of members.
+
+    Args:
+        values: The numbers.
+        group: Each value's group, as a code from 0.
+    """
     if len(values) < _MANY:
         return group_sums(values, group), np.bincount(group)
     if len(values) != len(group) or group.min() < 0:
@@ -152,7 +178,7 @@ def group_means(values: Floats, group: Codes) -> Floats:
         values: The numbers.
         group: Each value's group, as a code from 0.
     """
-    sums, sizes = _sums_and_sizes(values, group)
+    sums, sizes = sums_and_sizes(values, group)
     return sums / sizes
 
 
@@ -163,16 +189,19 @@ def group_moments(values: Floats, group: Codes) -> tuple[Codes, Floats, Floats]:
         values: The numbers.
         group: Each value's group, as a code from 0.
     """
-    sums, sizes = _sums_and_sizes(values, group)
+    sums, sizes = sums_and_sizes(values, group)
     means = sums / sizes
-    squares = group_sums((values - means[group]) ** 2, group)
+    if len(sizes) == len(values):
+        return sizes, means, np.full(len(sizes), np.nan)
+    deviations = values - means[group]
+    squares = group_sums(np.square(deviations, out=deviations), group)
     return sizes, means, squares / np.where(sizes > 1, sizes - 1, np.nan)
 
 
 def runs(ordered: Codes) -> Codes:
-    """Codes from 0 without gaps, for sorted codes of which some were dropped.
+    """Codes from 0 without gaps, one for each run of equal codes.
 
     Args:
-        ordered: Codes that never fall.
+        ordered: Codes in which equal ones stand together, such as sorted codes with gaps.
     """
     return np.cumsum(np.diff(ordered, prepend=ordered[:1]) != 0)

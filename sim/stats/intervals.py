@@ -272,6 +272,8 @@ def shared_level_notes(episodes: Episodes) -> tuple[str, ...]:
     Args:
         episodes: One agent's trajectories, from `nest`.
     """
+    if not episodes.levels:
+        return ()
     app, scenarios = episodes.app[episodes.scenario], np.bincount(episodes.app)
     notes = []
     for axis, level in episodes.levels.items():

@@ -22,12 +22,13 @@ Every function solves a batch of samples at once, since one sample alone is most
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from sim.stats.groups import Codes, Floats, combine, members
+from sim.stats.groups import Codes, Floats, combine, members, ranks
 
 MISSED_BY_RATE, MISSED_BY_DIFFERENCE = 1, 2
 """The unseen test's level, in multiples of the probability beyond one end."""
@@ -85,6 +86,12 @@ class Samples:
         return replace(self, score=1 - self.score)
 
 
+class _Cells(NamedTuple):
+    score: Floats
+    tasks: Floats
+    stratum: Codes
+
+
 def tally(score: Floats, app: Codes, sample: Codes | None = None) -> Samples:
     """Count the tasks of each app by score. A sample's apps weigh equally.
 
@@ -97,17 +104,15 @@ def tally(score: Floats, app: Codes, sample: Codes | None = None) -> Samples:
     """
     sample = np.zeros(len(score), np.int64) if sample is None else sample
     app = combine(sample, app)
-    tasks = np.bincount(app)[app]
-    stratum = combine(sample, np.where(tasks > 1, app + 1, 0))
-    size, stratum_task = np.bincount(stratum).astype(float), members(stratum)
-    score, part, stratum = _on_grid(score, stratum, size[stratum] > _MANY_TASKS)
-    cell = combine(stratum, np.unique(score, return_inverse=True)[1])
-    cell_task = members(cell)
-    apps_held, owner = size / tasks[stratum_task], sample[stratum_task]
+    tasks, app_sample = np.bincount(app), sample[members(app)]
+    app_stratum = combine(app_sample, np.where(tasks > 1, np.arange(len(tasks)) + 1, 0))
+    size = np.asarray(np.bincount(app_stratum, tasks), np.float64)
+    apps_held, owner = np.bincount(app_stratum), app_sample[members(app_stratum)]
+    cell_score, count, cell_stratum = _cells(score, app_stratum[app], size > _MANY_TASKS)
     return Samples(
-        score=score[cell_task],
-        fraction=np.bincount(cell, part) / size[stratum[cell_task]],
-        stratum=stratum[cell_task],
+        score=cell_score,
+        fraction=count / size[cell_stratum],
+        stratum=cell_stratum,
         size=size,
         weight=apps_held / np.bincount(owner, apps_held)[owner],
         sample=owner,
@@ -159,22 +164,43 @@ def difference_p_values(samples: Samples) -> Floats:
     return np.asarray(2 * np.maximum(*tails))
 
 
-def _on_grid(
-    score: Floats, stratum: Codes, crowded: NDArray[np.bool_]
-) -> tuple[Floats, Floats, Codes]:
-    """Split each task of a crowded stratum between the grid's two nearest scores, for speed.
-
-    That keeps every mean, and adds under 4 millionths to a variance. It returns each part's score,
-    its fraction of a task, and its stratum.
-    """
-    below = np.where(crowded, np.floor(score * _GRID) / _GRID, score)
-    upper_part = (score - below) * _GRID
-    split = upper_part > 0
-    return (
-        np.concatenate([below, below[split] + 1 / _GRID]),
-        np.concatenate([1 - upper_part, upper_part[split]]),
-        np.concatenate([stratum, stratum[split]]),
+def _cells(score: Floats, stratum: Codes, crowded: NDArray[np.bool_]) -> _Cells:
+    """`crowded` says of each stratum whether its scores go on the grid."""
+    if not crowded.any():
+        return _exact_cells(score, stratum)
+    if crowded.all():
+        return _grid_cells(score, stratum, crowded)
+    on_grid = crowded[stratum]
+    exact = _exact_cells(score[~on_grid], stratum[~on_grid])
+    rounded = _grid_cells(score[on_grid], stratum[on_grid], crowded)
+    return _Cells(
+        np.concatenate([exact.score, rounded.score]),
+        np.concatenate([exact.tasks, rounded.tasks]),
+        np.concatenate([exact.stratum, rounded.stratum]),
     )
+
+
+def _exact_cells(score: Floats, stratum: Codes) -> _Cells:
+    cell = combine(stratum, ranks(score))
+    task = members(cell)
+    return _Cells(score[task], np.bincount(cell).astype(np.float64), stratum[task])
+
+
+def _grid_cells(score: Floats, stratum: Codes, crowded: NDArray[np.bool_]) -> _Cells:
+    """Split each task between the grid's two nearest scores, for speed.
+
+    That keeps every mean, and adds under 4 millionths to a variance.
+    """
+    strata, width = np.flatnonzero(crowded), _GRID + 1
+    upper_part = score * _GRID
+    below = upper_part.astype(np.int64)
+    upper_part -= below
+    below += ((crowded.cumsum() - 1) * width)[stratum]
+    moved_up = np.bincount(below, upper_part, len(strata) * width)
+    count = np.bincount(below, minlength=len(moved_up)).astype(np.float64) - moved_up
+    count[1:] += moved_up[:-1]
+    cell = np.flatnonzero(count)
+    return _Cells(cell % width / _GRID, count[cell], strata[cell // width])
 
 
 def _tests(samples: Samples) -> tuple[Samples, Samples]:
@@ -251,8 +277,10 @@ def _tilt(samples: Samples, multiplier: Floats) -> tuple[Floats, Floats]:
     while True:  # Newton's method on 1 / total, which is concave, so the offsets only rise
         factor = 1 / (offset[samples.stratum] + tilted)
         total = samples.over_cells(factor)
-        if total.max() < 1 + 1e-11:
+        # A settled stratum is left alone, so that no result depends on the rest of its batch.
+        unsettled = total > 1 + 1e-11
+        if not unsettled.any():
             break
-        offset += np.maximum(total - 1, 0) * total / samples.over_cells(factor**2)
+        offset += unsettled * (total - 1) * total / samples.over_cells(factor**2)
     mean = samples.over_strata(samples.weight * samples.over_cells(factor * samples.score))
     return mean, samples.over_strata(-2 * samples.size * samples.over_cells(np.log(factor)))

@@ -5,6 +5,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +16,6 @@ from sim.stats.groups import Codes, Floats, group_moments, runs, total
 from sim.stats.intervals import (
     Difference,
     Interval,
-    mean_over_apps,
     shared_level_notes,
     shared_scenarios,
     upper_tail,
@@ -23,6 +24,14 @@ from sim.stats.intervals import (
 METHOD = "likelihood"
 _RATE = "success rate on fresh tasks from the same apps"
 _WEIGHTING = "apps equally, an app's tasks equally, and a task's configurations equally"
+
+
+class _Sample(NamedTuple):
+    """All that an interval needs of the trajectories: each task's mean score and its app."""
+
+    means: Floats
+    app: Codes
+    notes: tuple[str, ...] = ()
 
 
 def rate_interval(episodes: Episodes, *, confidence: float = 0.95) -> Interval:
@@ -55,21 +64,56 @@ def rate_intervals(parts: Sequence[Episodes], *, confidence: float = 0.95) -> li
     """`rate_interval` for each of several agents or apps.
 
     Args:
-        parts: At least one set of trajectories.
+        parts: Each one's trajectories.
         confidence: Each interval's nominal coverage.
     """
-    samples = likelihood.tally(*_stacked([(part.scenario_means, part.app) for part in parts]))
-    lows, highs = likelihood.rate_bounds(samples, upper_tail(confidence))
+    samples = [_Sample(part.scenario_means, part.app, shared_level_notes(part)) for part in parts]
+    return _solved(samples, confidence)
+
+
+def task_weighted_intervals(parts: Sequence[Episodes]) -> list[Interval]:
+    """`rate_interval` for the `pooled()` of each agent, without making that copy.
+
+    Args:
+        parts: Each agent's trajectories.
+    """
+    samples = []
+    for part in parts:
+        one_app = np.zeros_like(part.app)
+        notes = shared_level_notes(replace(part, app=one_app))
+        samples.append(_Sample(part.scenario_means, one_app, notes))
+    return _solved(samples, 0.95)
+
+
+def app_intervals(parts: Sequence[Episodes]) -> list[Interval]:
+    """`rate_interval` for the `by_app()` of each agent in turn, without those copies or any notes.
+
+    Args:
+        parts: Each agent's trajectories.
+    """
+    samples = [
+        _Sample(means, np.zeros(len(means), np.int64))
+        for part in parts
+        for means in np.split(part.scenario_means, np.bincount(part.app).cumsum()[:-1])
+    ]
+    return _solved(samples, 0.95)
+
+
+def _solved(samples: Sequence[_Sample], confidence: float) -> list[Interval]:
+    if not samples:
+        return []
+    tallied = likelihood.tally(*_stacked([(sample.means, sample.app) for sample in samples]))
+    lows, highs = likelihood.rate_bounds(tallied, upper_tail(confidence))
     return [
         Interval(
-            **_numbers(part.scenario_means, part.app, low, high),
+            **_numbers(means, app, low, high),
             confidence=confidence,
             method=METHOD,
             estimand=f"the {_RATE}",
             weighting=_WEIGHTING,
-            notes=_one_task_notes(part.app) + shared_level_notes(part),
+            notes=_one_task_notes(app) + notes,
         )
-        for part, low, high in zip(parts, lows, highs, strict=True)
+        for (means, app, notes), low, high in zip(samples, lows, highs, strict=True)
     ]
 
 
@@ -116,12 +160,13 @@ def _stacked(samples: Sequence[tuple[Floats, Codes]]) -> tuple[Floats, Codes, Co
 
 
 def _numbers(values: Floats, app: Codes, low: float, high: float) -> dict[str, float]:
-    estimate = mean_over_apps(values, app).mean
+    sizes, means, variances = group_moments(values, app)
+    estimate = total(means) / len(means)
     if len(values) == 1:
         return {"estimate": estimate, "se": math.nan, "low": math.nan, "high": math.nan}
-    sizes, _, variances = group_moments(values, app)
-    # An app of one task shows no variance of its own, so it takes that of all the tasks.
-    variances[sizes == 1] = values.var(ddof=1)
+    if sizes.min() == 1:
+        # An app of one task shows no variance of its own, so it takes that of all the tasks.
+        variances[sizes == 1] = values.var(ddof=1)
     return {
         "estimate": estimate,
         "se": math.sqrt(total(variances / (sizes * len(sizes) ** 2))),

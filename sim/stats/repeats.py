@@ -7,7 +7,17 @@ import numpy as np
 
 from sim.core.errors import InputError, check_range
 from sim.stats.episodes import EQUAL_WEIGHTS, Episodes
-from sim.stats.groups import group_means, group_moments, members, runs, total
+from sim.stats.groups import (
+    Codes,
+    Floats,
+    combine,
+    group_means,
+    group_moments,
+    group_sums,
+    members,
+    runs,
+    total,
+)
 
 MAX_K = 10_000
 
@@ -52,24 +62,38 @@ def pass_rates(episodes: Episodes, *, max_k: int = MAX_K) -> PassRates:
         raise InputError(
             f"score = {partial:g}: pass@k needs scores of 0 or 1. Apply a threshold first."
         )
-    n = np.bincount(episodes.configuration)
-    wins = np.bincount(episodes.configuration, episodes.score)
-    scenario, none, every = episodes.scenario, np.ones(len(n)), np.ones(len(n))
+    wins, n, scenario, copies = _distinct_configurations(episodes)
+    none, every = np.ones(len(n)), np.ones(len(n))
     rates = PassRates(pass_at_k={}, pass_hat_k={}, too_few={})
     for k in range(1, min(max_k, int(n.max())) + 1):
         if k == 1 or n.min() < k:
             kept = n >= k
-            n, wins, scenario = n[kept], wins[kept], scenario[kept]
+            n, wins, scenario, copies = n[kept], wins[kept], scenario[kept], copies[kept]
             none, every = none[kept], every[kept]
             scenario_code = runs(scenario)
-            app_code = runs(episodes.app[scenario[members(scenario_code)]])
+            first = members(scenario_code)
+            app_code, tasks = runs(episodes.app[scenario[first]]), copies[first]
+            app_sizes = np.bincount(app_code, tasks)
         none *= np.maximum(n - wins - k + 1, 0) / (n - k + 1)
         every *= np.maximum(wins - k + 1, 0) / (n - k + 1)
         for found, chance in ((rates.pass_at_k, 1 - none), (rates.pass_hat_k, every)):
-            app_means = group_means(group_means(chance, scenario_code), app_code)
+            app_means = group_sums(group_means(chance, scenario_code), app_code, tasks) / app_sizes
             found[k] = total(app_means) / len(app_means)
-        rates.too_few[k] = len(episodes.scenario) - len(n)
+        rates.too_few[k] = len(episodes.scenario) - int(copies.sum())
     return rates
+
+
+def _distinct_configurations(episodes: Episodes) -> tuple[Floats, Codes, Codes, Codes]:
+    """Their successes, trials and scenario, and how many scenarios that one stands for.
+
+    If a scenario is one configuration, an app's scenarios with the same counts need one reckoning.
+    """
+    wins, n = episodes.totals
+    if len(episodes.scenario) > len(episodes.app):
+        return wins, n, episodes.scenario, np.ones(len(n), np.int64)
+    kind = combine(episodes.app, combine(n, wins.astype(np.int64)))
+    one_of_each = members(kind)
+    return wins[one_of_each], n[one_of_each], one_of_each, np.bincount(kind)
 
 
 def variance_by_level(episodes: Episodes) -> VarianceByLevel:
@@ -82,11 +106,12 @@ def variance_by_level(episodes: Episodes) -> VarianceByLevel:
         episodes: One agent's trajectories, from `nest`.
     """
     apps = len(episodes.app_labels)
-    values, noise = episodes.score, np.zeros(len(episodes.score))
+    values, noise = episodes.score, None
     found = []
     for group in (episodes.configuration, episodes.scenario, episodes.app, np.zeros(apps, int)):
         sizes, values, spread = group_moments(values, group)
-        inherited, repeated = group_means(noise, group), sizes > 1
+        inherited = 0.0 if noise is None else group_means(noise, group)
+        repeated = sizes > 1
         own = total((spread - inherited)[repeated]) / max(int(repeated.sum()), 1)
         found.append(max(own, 0.0) if repeated.any() else math.nan)
         noise = np.where(repeated, spread / sizes, own + inherited)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from sim.stats.episodes import Episodes
-from sim.stats.groups import Codes, Floats, combine, group_sums, members, total
+from sim.stats.groups import Codes, Floats, combine, group_sums, members, ranks, total
 
 FEW_PAIRS = 30
 MAX_PAIRS = 10**7
@@ -40,13 +40,12 @@ def axis_sensitivity(episodes: Episodes) -> dict[str, Sensitivity]:
     """
     if not episodes.levels:
         return {}
-    n = np.bincount(episodes.configuration)
-    sums = group_sums(episodes.score, episodes.configuration)
+    sums, n = episodes.totals
     squares = sums if episodes.binary else group_sums(episodes.score**2, episodes.configuration)
     # Configurations with the same outcome are one kind, so pairs are counted and not listed.
     kind = n
     for column in (sums,) if episodes.binary else (sums, squares):
-        kind = combine(kind, np.unique(column, return_inverse=True)[1])
+        kind = combine(kind, ranks(column))
     outcomes = np.array([n, sums, squares])[:, members(kind)]
     found = {}
     for axis in episodes.levels:
