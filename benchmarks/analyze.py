@@ -44,8 +44,11 @@ def shapes(n):
     yield "two axes", axes, {"axis": ["theme", "profile"]}
     yield "rubric rows", lambda: suite(10).rename(columns={"trial": "rubric"}), {}
     yield "fractional scores", lambda: suite(10).assign(score=random.random(n)), {}
+    yield "20 agents, 5 trials", lambda: suite(5, 20), {}
     yield "one agent, 4 trials", lambda: suite(4, 1), {}
     yield "only integers", lambda: suite(4, 1).iloc[:, 2:].assign(task_id=row // 4), {}
+    yield "4 agents, 1 trial", lambda: suite(1).drop(columns="trial"), {}
+    yield "100 agents, 1 trial", lambda: suite(1, 100).drop(columns="trial"), {}
 
 
 def measure(label, make, options, rounds=5):

@@ -257,3 +257,20 @@ def test_a_report_replaces_its_predecessors_files_and_no_others(tmp_path):
     assert (tmp_path / "falloff.csv").exists()
     sim.analyze(plain).write(tmp_path)
     assert not list(tmp_path.glob("falloff.*")) and (tmp_path / "axes.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize("scores", [(0, 1), (0, 0.3, 1)])
+def test_an_agent_among_others_gets_the_intervals_that_it_gets_alone(scores):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"agent": random.choice(list("abc"), 300), "task": np.arange(300) % 37})
+    table["app"] = "app " + np.sqrt(table.task).astype(int).astype(str)  # the first has one task
+    table["score"] = random.choice(scores, 300)
+    for found in sim.analyze(table)["agents"]:
+        own = table[table.agent == found["agent"]]
+        assert repr(sim.analyze(own)["agents"]) == repr([found])
+        episodes = stats.nest(own.score, own.task, app=own.app)
+        pooled = stats.rate_interval(episodes.pooled())
+        assert found["task_weighted_low"] == pytest.approx(pooled.low, abs=1e-12)
+        for row, (app, part) in zip(found["apps"], episodes.by_app().items(), strict=True):
+            alone = vars(stats.rate_interval(part)) | {"app": app, "tasks": len(part.app)}
+            assert row == pytest.approx({key: alone[key] for key in row}, abs=1e-12, nan_ok=True)

@@ -96,3 +96,12 @@ def test_pooling_weighs_tasks_equally_and_keeps_those_of_one_label_apart():
     assert stats.rate_interval(first).estimate == 0.5
     found = stats.difference_interval(first, second)
     assert (found.estimate, found.matched) == (0, 2)
+
+
+def test_large_apps_on_the_grid_beside_a_small_one_give_the_exact_interval(monkeypatch):
+    scores = np.random.default_rng(0).beta(0.5, 0.7, 2740).round(2)
+    episodes = tasks(scores, app=np.repeat([0, 1, 2], [1200, 40, 1500]))
+    on_grid = ends(stats.rate_interval(episodes))
+    monkeypatch.setattr("sim.stats.likelihood._MANY_TASKS", len(scores))
+    exact = ends(stats.rate_interval(episodes))
+    assert on_grid != exact and on_grid == pytest.approx(exact, abs=1e-6)

@@ -13,13 +13,16 @@ from sim import InputError
 from sim.stats import (
     axis_sensitivity,
     cluster_t,
+    groups,
     nest,
     paired_difference,
     pass_rates,
+    rate_interval,
     variance_by_level,
     wald,
     wilson,
 )
+from sim.stats.episodes import distinct_scenarios
 
 AXES = ["theme", "profile"]
 
@@ -219,17 +222,46 @@ def test_bad_input(call, message):
         call()
 
 
-def test_the_fast_ways_for_many_items_give_the_same_bits(monkeypatch):
-    from sim.stats import groups
-
+def test_the_kernel_and_counted_copies_give_the_bits_of_the_plain_sums(monkeypatch):
     random = np.random.default_rng(0)
     values, codes = random.random(500), random.permutation(np.arange(500) % 40)
+    copies = random.integers(1, 30, 500)
+
+    def moments(*arguments):
+        return [part.tolist() for part in groups.group_moments(*arguments)]
+
+    plain = moments(values.repeat(copies), codes.repeat(copies))
+    assert moments(values, codes, copies) == plain
+    monkeypatch.setattr(groups, "_MANY", 1)
+    assert moments(values.repeat(copies), codes.repeat(copies)) == plain
+    assert moments(values, codes, copies) == plain
+
+
+def test_codes_are_the_ranks_of_the_labels():
+    codes = np.random.default_rng(0).permutation(np.arange(500) % 40)
     names = pd.Series(pd.Categorical.from_codes(2 * codes, [f"t{99 - i}" for i in range(90)]))
+    for labels in (codes, 3 * codes.astype(np.int8), codes - 1, 10**9 * codes, names):
+        distinct, ranks = np.unique(np.asarray(labels), return_inverse=True)
+        assert [part.tolist() for part in groups.encode(labels)] == [list(ranks), list(distinct)]
+
+
+@pytest.mark.parametrize("tasks", [12, 60, 3300])  # some apps of one task; none; two on the grid
+def test_counting_alike_tasks_once_changes_no_statistic(monkeypatch, tasks):
+    random = np.random.default_rng(tasks)
+    task = np.arange(tasks).repeat(random.integers(1, 4, tasks))
+    app = random.choice(4, tasks, p=[0.45, 0.4, 0.1, 0.05])
+    app[0] = 4
+    episodes = nest(random.random(len(task)) < 0.7, task, app=app[task])
+    assert len(distinct_scenarios(episodes)[0].app) < tasks
 
     def results():
-        encoded = [groups.encode(labels) for labels in (3 * codes, codes - 1, names)]
-        return [*groups.group_moments(values, codes), *(part for pair in encoded for part in pair)]
+        interval = rate_interval(episodes)
+        exact = repr((pass_rates(episodes), variance_by_level(episodes), interval.estimate))
+        return exact, (interval.se, interval.low, interval.high)
 
-    plain = results()
-    monkeypatch.setattr(groups, "_MANY", 1)
-    assert [part.tolist() for part in results()] == [part.tolist() for part in plain]
+    exact, close = results()
+    for module in ("rates", "repeats"):
+        monkeypatch.setattr(
+            f"sim.stats.{module}.distinct_scenarios", lambda whole: (whole, np.ones(tasks, int))
+        )
+    assert results() == (exact, pytest.approx(close, abs=1e-12))

@@ -119,3 +119,21 @@ def test_a_frame_declares_its_axes(tmp_path):
     frame.to_parquet(path := tmp_path / "rows.parquet")
     for data in (frame, path, sim.read(frame)):
         assert sim.analyze(data)["columns"]["axis"] == ["theme"]
+
+
+def test_files_with_their_tasks_in_other_orders_keep_each_score_with_its_task(tmp_path):
+    (tmp_path / "a.csv").write_text("task,score\nx,1\n\ny,0\né,1\n", encoding="utf-8")
+    (tmp_path / "b.csv").write_text("task,score\nz,0\n y ,1\nx,0\n")
+    frame = sim.read([tmp_path / "a.csv", tmp_path / "b.csv"]).to_frame()
+    assert frame.task.cat.categories.dtype == object
+    found = {agent + task: score for agent, task, score in frame[["agent", "task", "score"]].values}
+    assert found == {"ax": 1, "ay": 0, "aé": 1, "bz": 0, "by": 1, "bx": 0}
+
+
+@pytest.mark.parametrize("twins", [("Mail", "mail"), ("Straße", "STRASSE"), ("ﬁle", "file")])
+def test_a_note_on_a_table_of_counts_names_the_line_of_the_file(tmp_path, twins):
+    path = tmp_path / "counts.csv"
+    lines = ["task,successes,trials", f"{twins[0]},1,5", "", "other,2,3", f"{twins[1]},0,2"]
+    path.write_text("\n".join(lines), encoding="utf-8")
+    (note,) = sim.read(path).notes
+    assert f"line 5: the task {twins[1]!r} differs from {twins[0]!r} only in case" in note

@@ -127,7 +127,7 @@ def test_arrow_agrees_with_the_csv_module(cells, place, damage):
             table = parse_table(text, "t", NAMES, numeric=["score"])
             labels = list(table.text("task_id"))
             return (
-                list(table.cells.index),
+                list(table.places),
                 labels,
                 table.numbers("score").round(12).astype(str).tolist(),
             )

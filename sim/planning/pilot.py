@@ -65,14 +65,14 @@ def _unnamed_axes(rows: Rows) -> list[str]:
     configuration = pd.factorize(group_keys(rows.itemized()))[0]
     axes = []
     for name, column in rows.others().items():
-        level, values = pd.factorize(column, use_na_sentinel=False)
+        level, values = pd.factorize(column.categorical())
         cells = combine(configuration, level).max() + 1
         if cells == configuration.max() + 1:
             continue
         numbers = pd.to_numeric(pd.Series(np.asarray(values, object)), errors="coerce")
-        repeated_labels = 2 * cells <= len(column) and not (numbers % 1 > 0).any()
+        repeated_labels = 2 * cells <= len(level) and not (numbers % 1 > 0).any()
         if len(values) <= _FEW_LEVELS or repeated_labels:
-            axes.append(str(name))
+            axes.append(name)
     return axes
 
 

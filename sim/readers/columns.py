@@ -207,18 +207,18 @@ def _pass_over_row_numbers(table: Table, found: dict[str, list[str]], asked: Req
     """An `id` that differs on every row names no task if a column that does name tasks repeats."""
     if "task" in asked.named or found["task"][:1] != ["id"]:
         return []
-    ids = table.text("id").categories
+    ids = table.labels("id").names
     if len(ids) < len(table):
         return []
     for name in found["task"][1:]:
         # Two tasks may have one wording, so a column of text must repeat throughout.
         most = len(table) // 2 if name in ("problem", "question") else len(table) - 1
-        if 1 < len(table.text(name).categories) <= most:
+        if 1 < len(table.labels(name).names) <= most:
             found["task"] = [name, "id"]
             return []
     known = {column_key(name) for names in USUAL.values() for name in names}
     unused = [name for name in table.header if name and column_key(name) not in known]
-    if unused and len(found["task"]) == 1 and _counts_up(ids.tolist()):
+    if unused and len(found["task"]) == 1 and _counts_up(ids.to_pylist()):
         return [
             f"{table.source}: {table.title('id')!r} numbers the rows, so each row counts as a task "
             f"of its own. If another column, such as {unused[0]!r}, names the tasks, give --task."

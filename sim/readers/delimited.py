@@ -142,9 +142,11 @@ def _split_regular(text: str, start: int, header: Header, wanted: Sequence[int])
     names = list(map(str, range(len(header.names))))
     # Any cell may hold a line break, so counting lines takes every column.
     read = names if quoted else [names[position] for position in wanted] or names[:1]
+    # Arrow's own copy of a large text takes a quarter of the time of `text.encode()`.
+    content = pa.array([text], pa.large_string()).buffers()[-1]
     try:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(text.encode()).slice(len(text[:start].encode())),
+            content.slice(len(text[:start].encode())),
             pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
             pyarrow.csv.ParseOptions(
                 delimiter=header.separator, newlines_in_values=quoted, ignore_empty_lines=False

@@ -2,19 +2,19 @@
 
 import math
 import re
-import unicodedata
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.api.types import union_categoricals
 
 from sim.core.errors import InputError
 from sim.readers.cells import NO_VALUE, column_key
 from sim.readers.columns import AXIS, OUTCOMES, USUAL, Request, flag
+from sim.readers.labels import Labels, joined, numbered
 from sim.readers.parts import Part
+from sim.stats.groups import members
 
 MAX_NAMES = 1000
 """Of agents, and of apps."""
@@ -32,6 +32,11 @@ _SUITE_AXES = ("instance", "profile", "theme", "start_screen")
 
 def axis_keys(frame: pd.DataFrame) -> list[str]:
     return [key for key in frame.columns if key.startswith(AXIS)]
+
+
+def codes_of(frame: pd.DataFrame, key: str) -> NDArray[Any]:
+    """A categorical column's codes."""
+    return cast(pd.Categorical, frame[key].array).codes
 
 
 def group_keys(frame: pd.DataFrame, *roles: str) -> NDArray[Any]:
@@ -56,8 +61,16 @@ def is_pooled(parts: Sequence[Part], asked: Request) -> bool:
     return len(parts) > 1 and (asked.pool or all(p.source.agent is not None for p in parts))
 
 
-def join(parts: Sequence[Part], asked: Request) -> tuple[pd.DataFrame, list[str]]:
-    """The parts' rows, with a column for each role, and what the user should be told."""
+class Joined(NamedTuple):
+    frame: pd.DataFrame
+    """A column for each role. Labels are categorical, and tasks are numbered."""
+    tasks: Any
+    """An Arrow array of the tasks' names."""
+    notes: list[str]
+
+
+def join(parts: Sequence[Part], asked: Request) -> Joined:
+    """The parts' rows, and what the user should be told."""
     roles = [role for role in parts[0].cells if all(role in part.cells for part in parts)]
     for part in parts:
         for role in part.cells.keys() - {*roles, *asked.extras}:
@@ -67,8 +80,12 @@ def join(parts: Sequence[Part], asked: Request) -> tuple[pd.DataFrame, list[str]
                 f"the {role}. Add it, or ignore it with {flag(role.split()[0])} ''."
             )
     columns = {role: _concatenated([part.cells[role] for part in parts]) for role in roles}
-    files = np.arange(len(parts), dtype=np.int32).repeat([len(part.table) for part in parts])
-    columns[FILE] = pd.Categorical.from_codes(files, pd.RangeIndex(len(parts)), validate=False)
+    labels = {role: column for role, column in columns.items() if isinstance(column, Labels)}
+    tasks = labels["task"]
+    columns |= {role: column.categorical() for role, column in labels.items() if role != "task"}
+    columns["task"] = numbered(tasks.codes, len(tasks.names))
+    files = np.arange(len(parts), dtype=np.int32).repeat([len(part) for part in parts])
+    columns[FILE] = numbered(files, len(parts))
     frame = pd.DataFrame(columns, copy=False)
     for role in ("agent", "app"):
         if role in frame and (count := len(frame[role].cat.categories)) > MAX_NAMES:
@@ -77,39 +94,37 @@ def join(parts: Sequence[Part], asked: Request) -> tuple[pd.DataFrame, list[str]
                 f"Is {flag(role)} the right column?"
             )
     notes = [note for part in parts for note in (*part.notes, *_summary_rows(part))]
-    notes += _check_spellings(frame, parts) + _stray_marks(frame) + _missing_labels(frame, parts)
-    notes += _check_repeats(frame, parts, is_pooled(parts, asked)) + _shards(frame, parts)
-    notes += _unnamed_suite_axes(frame, parts)
-    return frame, list(dict.fromkeys(notes))
+    notes += _check_spellings(labels, parts) + _stray_marks(frame) + _missing_labels(frame, parts)
+    notes += _check_repeats(frame, tasks, parts, is_pooled(parts, asked))
+    notes += _shards(frame, parts) + _unnamed_suite_axes(frame, parts)
+    return Joined(frame, tasks.names, list(dict.fromkeys(notes)))
 
 
-def others(parts: Sequence[Part]) -> pd.DataFrame:
-    """The columns without a role that all the parts have, as text."""
-    frames = [part.others() for part in parts]
-    shared = [name for name in frames[0] if all(name in frame for frame in frames)]
-    columns = {name: _concatenated([frame[name].array for frame in frames]) for name in shared}
-    return pd.DataFrame(columns, range(sum(map(len, frames))))
+def others(parts: Sequence[Part]) -> dict[str, Labels]:
+    """The columns without a role that all the parts have."""
+    tables = [part.others() for part in parts]
+    shared = [name for name in tables[0] if all(name in table for table in tables)]
+    return {name: joined([table[name] for table in tables]) for name in shared}
 
 
 def _concatenated(columns: Sequence[Any]) -> Any:
     if len(columns) == 1:
         return columns[0]
-    is_labels = isinstance(columns[0], pd.Categorical)
-    return union_categoricals(list(columns)) if is_labels else np.concatenate(columns)
+    return joined(columns) if isinstance(columns[0], Labels) else np.concatenate(columns)
 
 
 def _place(parts: Sequence[Part], row: int) -> str:
     """Where a row of the joined tables came from."""
-    starts = np.cumsum([0, *(len(part.table) for part in parts)])
+    starts = np.cumsum([0, *map(len, parts)])
     at = int(np.searchsorted(starts, row, side="right")) - 1
-    return parts[at].table.place(row - starts[at])
+    return parts[at].place(row - starts[at])
 
 
 def _summary_rows(part: Part) -> list[str]:
     """A spreadsheet's totals are only pointed out, since a task may well be called "sum"."""
-    rows = {str(part.cells["task"][row]): row for row in range(len(part.table))[-_LAST_ROWS:]}
+    rows = {part.cells["task"].name(row): row for row in range(len(part))[-_LAST_ROWS:]}
     return [
-        f"{part.table.place(row)}: {task!r} counts as a task. If it is a summary, delete it."
+        f"{part.place(row)}: {task!r} counts as a task. If it is a summary, delete it."
         for task, row in rows.items()
         if _SUMMARY_ROW.fullmatch(task)
     ]
@@ -154,20 +169,15 @@ def _missing_labels(frame: pd.DataFrame, parts: Sequence[Part]) -> list[str]:
     return notes
 
 
-def _check_spellings(frame: pd.DataFrame, parts: Sequence[Part]) -> list[str]:
+def _check_spellings(columns: Mapping[str, Labels], parts: Sequence[Part]) -> list[str]:
     """Labels such as Mail and mail. Ids may differ so on purpose; agents and apps hardly do."""
     notes = []
-    for role, column in frame.drop(columns=FILE).select_dtypes("category").items():
-        labels = column.cat.categories.tolist()
-        joined = "\0".join(labels)
-        if (plain := unicodedata.normalize("NFKC", joined).casefold()) == joined:
-            continue
-        keys = pd.factorize(np.array(plain.split("\0"), object))[0]
-        if len(keys) == len(labels) > keys.max() + 1:
-            first, second = np.flatnonzero(keys == np.bincount(keys).argmax())[:2]
+    for role, column in columns.items():
+        if twins := column.twins():
+            first, second = (column.names[code].as_py() for code in twins)
             found = (
-                f"{_place(parts, int((column.cat.codes == second).argmax()))}: the {role} "
-                f"{labels[second]!r} differs from {labels[first]!r} only in case or letter form."
+                f"{_place(parts, int((column.codes == twins[1]).argmax()))}: the {role} "
+                f"{second!r} differs from {first!r} only in case or letter form."
             )
             if role in ("agent", "app"):
                 raise InputError(f"{found} Spell them alike, or rename one.")
@@ -175,7 +185,9 @@ def _check_spellings(frame: pd.DataFrame, parts: Sequence[Part]) -> list[str]:
     return notes
 
 
-def _check_repeats(frame: pd.DataFrame, parts: Sequence[Part], pooled: bool) -> list[str]:
+def _check_repeats(
+    frame: pd.DataFrame, tasks: Labels, parts: Sequence[Part], pooled: bool
+) -> list[str]:
     """Rows that agree on every label are trials, unless trials or rubrics are numbered."""
     keys = group_keys(frame, "trial", "rubric", *([FILE] if pooled else []))
     ordered = np.sort(keys)
@@ -183,8 +195,8 @@ def _check_repeats(frame: pd.DataFrame, parts: Sequence[Part], pooled: bool) -> 
         return []
     rows = np.flatnonzero(keys == repeated[0])[:2]
     first, second = (_place(parts, row) for row in rows)
-    same = f"{second} repeats task {frame['task'].iloc[rows[0]]!r} of {first}"
-    columns = _differing_columns(frame, parts, keys, np.isin(keys, repeated))
+    same = f"{second} repeats task {tasks.name(rows[0])!r} of {first}"
+    columns = _differing_columns(frame, parts, keys, repeated)
     differ = f" Such rows differ in {' and '.join(map(repr, columns))}." if columns else ""
     if "trial" in frame or "rubric" in frame:
         in_two_files = frame[FILE].iloc[rows].nunique() > 1
@@ -204,28 +216,32 @@ def _check_repeats(frame: pd.DataFrame, parts: Sequence[Part], pooled: bool) -> 
 
 
 def _differing_columns(
-    frame: pd.DataFrame, parts: Sequence[Part], keys: NDArray[Any], repeats: Any
+    frame: pd.DataFrame, parts: Sequence[Part], keys: NDArray[Any], repeated: NDArray[Any]
 ) -> list[str]:
     """The columns of few values that vary within most of some agent's repeated tasks.
 
     A run's id or time differs on every row, and a failure's kind only now and then.
     """
-    group = pd.factorize(keys[repeats])[0]
-    first = np.unique(group, return_index=True)[1]
-    agent = frame["agent"].cat.codes.to_numpy()[repeats][first]
-    most = max(_FEW_VALUES, np.bincount(group).max())
     outcomes = {column_key(name) for role in OUTCOMES for name in USUAL[role]}
+    unused = {name: own for name, own in others(parts).items() if column_key(name) not in outcomes}
+    if not unused:
+        return []
+    repeats = np.isin(keys, repeated)
+    group = pd.factorize(keys[repeats])[0]
+    member = members(group)
+    agent = codes_of(frame, "agent")[repeats][member]
+    most = max(_FEW_VALUES, np.bincount(group).max())
     found = []
-    for name, column in others(parts).items():
-        labels, codes = column.cat.categories, column.cat.codes.to_numpy()[repeats]
-        if len(labels) > most or column_key(str(name)) in outcomes:
+    for name, column in unused.items():
+        if len(column.names) > most:
             continue
-        varies = np.bincount(group, codes != codes[first][group]) > 0
+        labels, codes = column.names.to_pylist(), column.codes[repeats]
+        varies = np.bincount(group, codes != codes[member][group]) > 0
         fraction = (np.bincount(agent, varies) / np.maximum(np.bincount(agent), 1)).max()
         is_numeric = all(re.fullmatch(r"[\d.eE+-]*", label) for label in labels)
         # Measurements and error messages vary by chance, so they must vary everywhere to count.
         if fraction == 1 or (fraction > 0.5 and not is_numeric and "" not in labels):
-            found.append((is_numeric, "" in labels, -fraction, str(name)))
+            found.append((is_numeric, "" in labels, -fraction, name))
     return [name for *_, name in sorted(found)[:4]]
 
 
@@ -235,7 +251,7 @@ def _shards(frame: pd.DataFrame, parts: Sequence[Part]) -> list[str]:
         return []
     if any("agent" in part.chosen or part.source.agent is not None for part in parts):
         return []
-    tasks = sum(len(part.cells["task"].categories) for part in parts)
+    tasks = sum(len(part.cells["task"].names) for part in parts)
     if tasks == len(frame["task"].cat.categories):
         found = "The files share no task, yet each counts as an agent."
     elif all(part.source.name for part in parts):

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sim.core.errors import InputError
-from sim.readers.cells import VERDICTS, cell_text, column_key
+from sim.readers.cells import VERDICTS, column_key
 from sim.readers.columns import (
     AXIS,
     COUNTS,
@@ -21,6 +21,7 @@ from sim.readers.columns import (
     assign,
     candidates,
 )
+from sim.readers.labels import Labels, constant, from_values
 from sim.readers.source import Source
 from sim.readers.tables import Table
 from sim.stats.groups import Floats
@@ -38,26 +39,34 @@ class Part:
     chosen: dict[str, str]
     """Each role's column."""
     cells: dict[str, Any]
-    """By role: categorical labels, or numbers. An outcome is from 0 to 1, or NaN."""
+    """By role: `Labels`, or numbers. An outcome is from 0 to 1, or NaN."""
     notes: list[str]
     copies: NDArray[np.int64] | None = None
     """In a table of counts, the trajectories that each of its rows became."""
 
-    def others(self) -> pd.DataFrame:
-        """The columns that have no role, as text, with a row for each of this part's."""
+    def __len__(self) -> int:
+        return len(self.cells["task"].codes)
+
+    def place(self, row: int) -> str:
+        """Where a row came from, for a message."""
+        if self.copies is not None:
+            row = int(self.copies.cumsum().searchsorted(row, side="right"))
+        return self.table.place(row)
+
+    def others(self) -> dict[str, Labels]:
+        """The columns that have no role, with a row for each of this part's."""
         keys = pd.Index(map(column_key, self.table.header))
         used = {"", *map(column_key, self.chosen.values())}
         free = ~keys.duplicated(keep=False) & ~keys.isin(used)
         names = [name for name, is_free in zip(self.table.header, free, strict=True) if is_free]
         names = [name for name in names[:_OTHER_COLUMNS] if self.source.is_plain(name)]
         if not names:
-            return pd.DataFrame(index=range(len(self.table)))
-        task = self.chosen["task"]
-        cells = self.source.table([*self.chosen.values(), *names]).cells
-        rows = np.flatnonzero(cells[task] != "")
+            return {}
+        table = self.source.table([*self.chosen.values(), *names])
+        rows = np.flatnonzero(~table.labels(self.chosen["task"]).empty_rows())
         if self.copies is not None:
             rows = rows.repeat(self.copies)
-        return cells.iloc[rows][[name for name in names if name in cells]].reset_index(drop=True)
+        return {name: table.labels(name).take(rows) for name in names if name in table}
 
 
 def read_part(source: Source, agent: str, asked: Request) -> Part:
@@ -74,7 +83,7 @@ def read_part(source: Source, agent: str, asked: Request) -> Part:
     chosen, notes = assign(table, looked_for, asked)
     table.require(*axes)
     chosen |= {AXIS + axis: axis for axis in axes}
-    cells: dict[str, Any] = {"agent": constant(cell_text(agent), len(table))}
+    cells: dict[str, Any] = {"agent": constant(agent, len(table))}
     for role in chosen:
         try:
             cells[role] = _column(table, role, chosen, asked.threshold)
@@ -91,10 +100,6 @@ def read_part(source: Source, agent: str, asked: Request) -> Part:
     return _from_counts(part) if "trials" in cells else part
 
 
-def constant(label: str, rows: int) -> pd.Categorical:
-    return pd.Categorical.from_codes(np.zeros(rows, np.int8), pd.Index([label], dtype="object"))
-
-
 def _column(table: Table, role: str, chosen: Mapping[str, str], threshold: float | None) -> Any:
     name = chosen[role]
     if role in OUTCOMES:
@@ -103,8 +108,8 @@ def _column(table: Table, role: str, chosen: Mapping[str, str], threshold: float
     if role in SIDE_OUTCOMES:
         return _outcome(table, name, role != "true_score", None, False)
     if role in LABELS or role.startswith(AXIS):
-        labels = table.text(name)
-        if role in ("task", "agent", "app") and (empty := labels == "").any():
+        labels = table.labels(name)
+        if role in ("task", "agent", "app") and (empty := labels.empty_rows()).any():
             table.refuse(name, empty, f"Give every row its {role}, or delete the row.")
         return labels
     values = table.numbers(name)
@@ -166,11 +171,9 @@ def _from_counts(part: Part) -> Part:
     successes = np.where(trials >= 1, successes, np.nan)
     row = np.arange(len(table)).repeat(copies)
     trial = np.arange(len(row)) - (np.cumsum(copies) - copies)[row]
-    cells = {role: values[row] for role, values in cells.items()}
+    cells = {role: values.take(row) for role, values in cells.items()}
     cells["score"] = np.where(np.isnan(successes[row]), np.nan, trial < successes[row])
     if "trial" in cells:  # batches of one task
         trial += cells["trial"].codes.astype(np.int64) * copies.max()
-    codes, numbers = pd.factorize(trial)
-    cells["trial"] = pd.Categorical.from_codes(codes, pd.Index(numbers.astype(str), dtype="object"))
-    expanded = replace(table, cells=table.cells.take(row))
-    return replace(part, table=expanded, cells=cells, copies=copies)
+    cells["trial"] = from_values(trial)
+    return replace(part, cells=cells, copies=copies)

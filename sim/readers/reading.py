@@ -16,7 +16,7 @@ from sim.readers.columns import SIDE_OUTCOMES, ReadOptions, Request, request
 from sim.readers.files import Data, frame_source, path_sources
 from sim.readers.formats import id_lists, inspect_ai, mind2web
 from sim.readers.parts import read_part
-from sim.readers.results import Results, assemble, table_source, with_masks
+from sim.readers.results import Results, assemble, table_source, with_masks, with_plain_task_names
 from sim.readers.source import Source
 from sim.readers.storage import unpacked_name
 
@@ -58,7 +58,8 @@ def read(
     check_unscored(unscored)
     columns = {"group": group, "length": length, "steps": steps, "judge": judge, "human": human}
     asked = request({**options, **columns, "threshold": threshold}, ["score"], ["weight"], _EXTRAS)
-    return with_masks(read_requested(data, asked, fail_unscored=unscored == "fail"))
+    results = read_requested(data, asked, fail_unscored=unscored == "fail")
+    return with_masks(with_plain_task_names(results))
 
 
 def check_unscored(unscored: str) -> None:
@@ -70,7 +71,7 @@ def read_requested(data: Data, asked: Request, *, fail_unscored: bool = False) -
     sources = _sources(data, asked)
     names = _agent_names(sources, asked)
     parts = [read_part(source, name, asked) for source, name in zip(sources, names, strict=True)]
-    frame, notes = joining.join(parts, asked)
+    frame, tasks, notes = joining.join(parts, asked)
     if fail_unscored:
         frame = frame.fillna(dict.fromkeys(("score", "success", "judge"), 0.0))
     columns: dict[str, Any] = {}
@@ -80,6 +81,7 @@ def read_requested(data: Data, asked: Request, *, fail_unscored: bool = False) -
     columns["axis"] = [columns.pop(key) for key in joining.axis_keys(frame)]
     return assemble(
         frame,
+        tasks,
         joining.is_pooled(parts, asked),
         paths=[source.path for source in sources],
         stated=[source.stated for source in sources],

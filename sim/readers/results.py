@@ -13,6 +13,7 @@ from sim.model.masks import MAX_RUBRICS
 from sim.model.trajectories import Trajectories
 from sim.readers.columns import AXIS, LABELS, OUTCOMES, USUAL, Request
 from sim.readers.joining import FILE, axis_keys, group_keys
+from sim.readers.labels import Labels
 from sim.readers.source import Source, Stated
 from sim.stats.groups import Floats, members
 
@@ -35,7 +36,7 @@ class Origin:
     rubrics: pd.DataFrame | None
     """A row for each rubric, with its trajectory under `row`. A file may have more rubrics than a
     mask holds, and missing verdicts, and a judge's and a human's verdict on each."""
-    others: Callable[[], pd.DataFrame]
+    others: Callable[[], dict[str, Labels]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,8 +62,8 @@ class Results(Trajectories):
         return rubrics[["row", "rubric"]].assign(passed=passed, weight=weight)
 
 
-def assemble(frame: pd.DataFrame, pooled: bool, **origin: Any) -> Results:
-    """The table of a checked frame, which has a row for each trajectory or for each rubric."""
+def assemble(frame: pd.DataFrame, tasks: Any, pooled: bool, **origin: Any) -> Results:
+    """The table of a `Joined` frame, which has a row for each trajectory or for each rubric."""
     rubrics = None
     if "rubric" in frame:
         row = pd.factorize(group_keys(frame, "trial", *([FILE] if pooled else [])))[0]
@@ -76,11 +77,12 @@ def assemble(frame: pd.DataFrame, pooled: bool, **origin: Any) -> Results:
     for key, values in frame.drop(columns=FILE).items():
         name = axes.get(str(key), str(key))
         if key == "trial" and (numbers := _whole_numbers(values.cat.categories)) is not None:
-            columns[name] = numbers[values.cat.codes]
+            columns[name] = numbers.take(values.cat.codes.to_numpy())
         elif key in LABELS or key in axes:
             columns[name], labels[name] = values.cat.codes.to_numpy(), values.cat.categories
         else:
             columns[name] = values.to_numpy()
+    labels["task"] = pd.Index(pd.arrays.ArrowExtensionArray(tasks))
     if "score" not in columns:  # a judge's verdicts and human labels, as in a judged world
         columns |= {"score": columns["judge"], "true_success": columns["human"]}
     results = Results(columns, labels, tuple(axes.values()), of_rubrics=rubrics is not None)
@@ -107,31 +109,44 @@ def _collapse(frame: pd.DataFrame, row: NDArray[Any]) -> pd.DataFrame:
         table[key] = frame[key].groupby(row).max().to_numpy()
     count = np.bincount(row)
 
-    def all_passed(verdicts: Any) -> Floats:
-        passed = np.bincount(row, verdicts)
+    def all_passed(passed: NDArray[Any]) -> Floats:
         return np.where(np.isnan(passed), np.nan, passed == count)
 
     for key in ("judge", "human"):
         if key in frame:
-            table[key] = all_passed(frame[key])
-    verdict, weight = _verdicts_and_weights(frame, row)
-    table["success"] = all_passed(verdict)
-    table["score"] = np.bincount(row, weight * verdict) / np.bincount(row, weight)
+            table[key] = all_passed(np.bincount(row, frame[key]))
+    verdict = _verdicts(frame)
+    passed = np.bincount(row, verdict)
+    table["success"] = all_passed(passed)
+    table["score"] = passed / count
+    if "weight" in frame:
+        weight = _weights(frame, row)
+        table["score"] = np.bincount(row, weight * verdict) / np.bincount(row, weight)
     if "score" not in frame:
         table["true_success"] = table["human"]
     # One empty row stands for a lost trajectory, whose rubrics are unknown.
-    listed = np.bincount(row, (frame["rubric"] != "") | (verdict >= 0))
-    table["n_rubrics"] = count if listed.all() else np.where(listed > 0, count, np.nan)
+    is_empty = (frame["rubric"] == "").to_numpy() & np.isnan(verdict)
+    is_lost = np.bincount(row[is_empty], minlength=len(count)) == count
+    table["n_rubrics"] = np.where(is_lost, np.nan, count) if is_lost.any() else count
     return table
 
 
-def _verdicts_and_weights(rubrics: pd.DataFrame, row: NDArray[Any]) -> tuple[Floats, Floats]:
+def _verdicts(rubrics: pd.DataFrame) -> Floats:
+    return rubrics["score" if "score" in rubrics else "judge"].to_numpy()
+
+
+def _weights(rubrics: pd.DataFrame, row: NDArray[Any]) -> Floats:
     """Rubrics weigh equally if a trajectory has no weights, or only zeros."""
-    verdict = rubrics["score" if "score" in rubrics else "judge"].to_numpy()
     if "weight" not in rubrics:
-        return verdict, np.ones(len(verdict))
+        return np.ones(len(row))
     weight = rubrics["weight"].fillna(1).to_numpy()
-    return verdict, np.where(np.bincount(row, weight)[row] > 0, weight, 1)
+    return np.where(np.bincount(row, weight)[row] > 0, weight, 1)
+
+
+def with_plain_task_names(results: Results) -> Results:
+    """Take the tasks' names out of Arrow, so that a user finds them like the other labels."""
+    names: Any = pd.Index(results.labels["task"], dtype="object")
+    return _with_origin(replace(results, labels={**results.labels, "task": names}), results.origin)
 
 
 def with_masks(results: Results) -> Results:
@@ -139,7 +154,7 @@ def with_masks(results: Results) -> Results:
     if results.origin is None or (rubrics := results.origin.rubrics) is None:
         return results
     row = rubrics["row"].to_numpy()
-    verdict, weight = _verdicts_and_weights(rubrics, row)
+    verdict, weight = _verdicts(rubrics), _weights(rubrics, row)
     place = rubrics.groupby("row").cumcount().to_numpy()
     if place.max() >= MAX_RUBRICS or np.isnan(verdict).any():
         return results
@@ -153,7 +168,7 @@ def with_masks(results: Results) -> Results:
     return _with_origin(masked, results.origin)
 
 
-def _with_origin(results: Results, origin: Origin) -> Results:
+def _with_origin(results: Results, origin: Origin | None) -> Results:
     object.__setattr__(results, "origin", origin)
     return results
 

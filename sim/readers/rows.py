@@ -1,7 +1,7 @@
 """Trajectories as the frame that analyze, compare, audit and plan work on."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
@@ -11,10 +11,10 @@ import pandas as pd
 
 from sim.readers.columns import AXIS, COUNTS, IDENTITY, OUTCOMES, Request, request
 from sim.readers.files import Data
-from sim.readers.joining import FILE, axis_keys
+from sim.readers.joining import FILE, axis_keys, codes_of
 from sim.readers.joining import MAX_NAMES as MAX_NAMES
 from sim.readers.joining import group_keys as group_keys
-from sim.readers.parts import constant
+from sim.readers.labels import Labels, constant, numbered
 from sim.readers.reading import check_unscored, read_requested
 from sim.readers.results import Origin, Results, labelled
 from sim.readers.source import Stated
@@ -24,8 +24,9 @@ from sim.stats import Episodes, nest
 @dataclass(frozen=True)
 class Rows:
     frame: pd.DataFrame
-    """A row for each trajectory. Labels are categorical. An outcome is from 0 to 1, or NaN. `file`
-    is the row's place in `paths`."""
+    """A row for each trajectory. Labels are categorical. An outcome is from 0 to 1, or NaN. `task`
+    and `file` are places in `tasks` and `paths`."""
+    tasks: Sequence[str]
     rubrics: pd.DataFrame | None
     """A row for each rubric, if the results list them. `row` is its trajectory's place."""
     columns: dict[str, Any]
@@ -35,8 +36,16 @@ class Rows:
     paths: list[Path]
     stated: list[Stated | None]
     """For each of `paths`, its own headline figure."""
-    others: Callable[[], pd.DataFrame]
-    """Reads the columns that have no role, as text, with the index of `itemized()`."""
+    others: Callable[[], dict[str, Labels]]
+    """Reads the columns that have no role, with the rows of `itemized()`."""
+
+    def in_label_order(self) -> "Rows":
+        """A copy whose codes follow the labels' order, and not the rows'. Agents keep theirs."""
+        frame = self.frame.assign(task=self.frame["task"].cat.rename_categories(list(self.tasks)))
+        for key, labels in frame.select_dtypes("category").items():
+            if key != "agent":
+                frame[key] = labels.cat.reorder_categories(sorted(labels.cat.categories))
+        return replace(self, frame=frame, tasks=list(frame["task"].cat.categories))
 
     def itemized(self) -> pd.DataFrame:
         """`frame`, but with a row for each rubric if the results list them."""
@@ -54,18 +63,20 @@ class Rows:
 
 
 def by_agent(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    names, codes = frame["agent"].cat.categories, frame["agent"].cat.codes.to_numpy()
-    if (codes[1:] < codes[:-1]).any():
-        order = np.argsort(codes, kind="stable")  # NumPy sorts narrow integers in linear time
-        frame, codes = frame.take(order), codes[order]
-    starts = codes.searchsorted(np.arange(len(names), dtype=codes.dtype))
-    for name, (start, end) in zip(names, pairwise([*starts, len(codes)]), strict=True):
-        yield name, frame.iloc[start:end]
+    names, codes = frame["agent"].cat.categories, codes_of(frame, "agent")
+    rows: list[Any]
+    if (codes[1:] >= codes[:-1]).all():  # in order, so slices spare a copy
+        starts = codes.searchsorted(np.arange(len(names), dtype=codes.dtype))
+        rows = [slice(start, end) for start, end in pairwise([*starts, len(codes)])]
+    else:  # NumPy sorts narrow integers in linear time
+        rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    for name, own in zip(names, rows, strict=True):
+        yield name, frame.iloc[own]
 
 
 def nested(frame: pd.DataFrame, score: Any) -> Episodes:
-    axes = {str(key).removeprefix(AXIS): frame[key].cat.codes for key in axis_keys(frame)}
-    return nest(score, frame["task"].cat.codes, app=frame["app"], axes=axes)
+    axes = {str(key).removeprefix(AXIS): codes_of(frame, key) for key in axis_keys(frame)}
+    return nest(score, codes_of(frame, "task"), app=frame["app"].array, axes=axes)
 
 
 def load(
@@ -93,6 +104,7 @@ def load(
         used += list(rubrics)
     return Rows(
         frame=frame,
+        tasks=results.labels["task"],
         rubrics=rubrics,
         columns={role: name for role, name in origin.columns.items() if role in used},
         notes=origin.notes,
@@ -105,11 +117,12 @@ def load(
 
 def _frame(results: Results, origin: Origin, asked: Request) -> pd.DataFrame:
     roles = [role for role in (*IDENTITY, *asked.outcomes, *asked.roles) if role in results.columns]
-    columns = {role: labelled(results, role) for role in roles if role != "trial"}
+    columns = {role: labelled(results, role) for role in roles if role not in ("task", "trial")}
+    columns["task"] = numbered(results.column("task"), len(results.labels["task"]))
     columns |= {AXIS + axis.removeprefix(AXIS): labelled(results, axis) for axis in results.axes}
     columns[FILE] = origin.file
     if "app" not in columns:
-        columns["app"] = constant("all", len(results))
+        columns["app"] = constant("all", len(results)).categorical()
     if origin.rubrics is None:
         columns.pop("n_apps", None)
     else:

@@ -93,14 +93,14 @@ class Source:
         table = self._frame_table(frame, names, numeric)
         places = pd.Index(self.places or range(1, len(records) + 1))
         # A table skips empty rows, but a record such as {"error": "timeout"} is a lost trajectory.
-        for skipped in np.delete(np.arange(len(records)), table.cells.index).tolist():
+        for skipped in np.delete(np.arange(len(records)), table.places).tolist():
             if any(map(cell_text, records[skipped].values())):
                 raise InputError(
                     f"{self.path}, {self.unit} {places[skipped]}: this has neither a task nor a "
                     "score. Give it its task, or delete it."
                 )
         header = list(dict.fromkeys([*map(cell_text, keys), *table.header]))
-        return replace(table, header=header, cells=table.cells.set_axis(places[table.cells.index]))
+        return replace(table, header=header, places=places[table.places])
 
 
 def dig(value: Any, path: str) -> Any:

@@ -20,6 +20,9 @@ from sim.readers.cells import cell_text as cell_text
 from sim.readers.cells import column_key as column_key
 from sim.readers.cells import to_number as to_number
 from sim.readers.delimited import find_header, split
+from sim.readers.labels import Labels, from_arrow, from_values
+
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -29,15 +32,16 @@ class Table:
     source: str
     header: list[str]
     """Every column's name, as the user wrote it."""
-    cells: pd.DataFrame
-    """Categorical text, "" where empty, or plain numbers. The index numbers each row's `unit`."""
+    columns: Mapping[str, Labels | Floats]
+    places: "pd.Index[Any]"
+    """The number of each row's `unit`."""
     unit: str = "line"
 
     def __contains__(self, name: str) -> bool:
-        return name in self.cells.columns
+        return name in self.columns
 
     def __len__(self) -> int:
-        return len(self.cells)
+        return len(self.places)
 
     def require(self, *names: str) -> None:
         for name in names:
@@ -50,33 +54,35 @@ class Table:
 
     def place(self, row: int) -> str:
         """Where row number `row` (from 0) stands, for a message."""
-        return f"{self.source}, {self.unit} {self.cells.index[row]}"
+        return f"{self.source}, {self.unit} {self.places[row]}"
 
     def refuse(self, name: str, wrong: NDArray[np.bool_], fix: str) -> NoReturn:
         """Raise an InputError about the first cell of the column that is `wrong`."""
         row = int(wrong.argmax())
-        value = cell_text(self.cells[name].iloc[row])
+        column = self.columns[name]
+        value = column.name(row) if isinstance(column, Labels) else cell_text(column[row])
         raise InputError(f"{self.place(row)}: {self.title(name)} is {value[:60]!r}. {fix}")
 
     def rows(self) -> Iterator[tuple[str, dict[str, str]]]:
         """Each row's place and its cells as text: for small tables."""
-        for row, values in enumerate(self.cells.itertuples(index=False)):
-            yield (
-                self.place(row),
-                dict(zip(self.cells.columns, map(cell_text, values), strict=True)),
-            )
+        texts = {name: list(self.text(name)) for name in self.columns}
+        for row in range(len(self)):
+            yield self.place(row), {name: cells[row] for name, cells in texts.items()}
+
+    def labels(self, name: str) -> Labels:
+        column = self.columns[name]
+        return column if isinstance(column, Labels) else from_values(column)
 
     def text(self, name: str) -> pd.Categorical:
-        cells = self.cells[name].array
-        return cells if isinstance(cells, pd.Categorical) else _as_text(cells)
+        return self.labels(name).categorical()
 
-    def numbers(self, name: str, words: Mapping[str, float] | None = None) -> NDArray[np.float64]:
+    def numbers(self, name: str, words: Mapping[str, float] | None = None) -> Floats:
         """The column as `to_number` reads it. `words`, in lower case, stand for numbers too."""
-        if pd.api.types.is_numeric_dtype(self.cells[name]):
-            return self.cells[name].to_numpy(np.float64)
-        column, words = self.text(name), words or {}
-        values = np.empty(len(column.categories))
-        cells = column.categories.tolist()
+        column, words = self.columns[name], words or {}
+        if not isinstance(column, Labels):
+            return column
+        cells = column.names.to_pylist()
+        values = np.empty(len(cells))
         if any("," in cell and not MAYBE_THOUSANDS.fullmatch(cell) for cell in cells):
             cells = [cell.replace(",", ".") for cell in cells]  # 0,875 settles what 1,000 means
         for code, cell in enumerate(cells):
@@ -140,9 +146,9 @@ def parse_table(
     wanted = {position: name in numeric for name, position in found.items()}
     cut = split(text, source, header, wanted)
     jobs = zip(cut.columns, wanted.values(), strict=True)
-    read = dict(zip(wanted, ordered_map(lambda job: _from_arrow(*job), jobs, None), strict=True))
+    read = dict(zip(wanted, ordered_map(lambda job: _parsed(*job), jobs, None), strict=True))
     columns = {name: read[position] for name, position in found.items()}
-    return _table(source, header.names, columns, cut.first, "line")
+    return _table(source, header.names, columns, pd.Index(cut.first, copy=False), "line")
 
 
 def frame_table(
@@ -161,57 +167,45 @@ def frame_table(
     for name, at in _match(header, names, source).items():
         column = frame.iloc[:, at]
         ready = name in numeric and pd.api.types.is_numeric_dtype(column)
-        columns[name] = column.to_numpy(np.float64, na_value=np.nan) if ready else _as_text(column)
+        columns[name] = (
+            column.to_numpy(np.float64, na_value=np.nan) if ready else from_values(column)
+        )
     return _table(source, header, columns, frame.index, unit)
 
 
-def _table(source: str, header: list[str], cells: dict[str, Any], index: Any, unit: str) -> Table:
-    filled = np.full(len(index), not cells)
-    for column in cells.values():
-        if not filled.all():
-            filled |= column != "" if isinstance(column, pd.Categorical) else ~np.isnan(column)
-    if not filled.any():
+def _table(
+    source: str, header: list[str], columns: Mapping[str, Labels | Floats], places: Any, unit: str
+) -> Table:
+    """The rows that are not empty."""
+    empty = np.full(len(places), bool(columns))
+    for column in columns.values():
+        if empty.any():
+            empty &= column.empty_rows() if isinstance(column, Labels) else np.isnan(column)
+    if empty.all():
         raise InputError(f"{source}: the table has no rows. Give one for each result.")
-    frame = pd.DataFrame(cells, index=index, copy=False)
-    if not filled.all():
-        frame = frame[filled].apply(
-            lambda c: c if c.dtype == float else c.cat.remove_unused_categories()
-        )
-    return Table(source, header, frame, unit)
+    if empty.any():
+        filled = ~empty
+        places = places[filled]
+        columns = {
+            name: column.only(filled) if isinstance(column, Labels) else column[filled]
+            for name, column in columns.items()
+        }
+    return Table(source, header, columns, places, unit)
 
 
-def _from_arrow(texts: Any, numeric: bool) -> Any:
+def _parsed(texts: Any, numeric: bool) -> Any:
     """Numbers if they are wanted and all plain, and otherwise labels."""
     if numeric:
         with suppress(pa.ArrowInvalid):
-            empty = pc.equal(texts, "")
-            given = pc.if_else(empty, None, texts) if pc.any(empty).as_py() else texts
-            return pc.cast(given, pa.float64()).to_numpy()
-    encoded = texts.dictionary_encode().combine_chunks()
-    labels: Any = pd.Index(encoded.dictionary.to_numpy(zero_copy_only=False), dtype="object")
-    column = pd.Categorical.from_codes(encoded.indices.to_numpy(), labels, validate=False)
-    return column if _are_tidy(encoded.dictionary) else _as_text(column)
+            _plain_numbers(texts[:100])  # Arrow is slow to fail on a whole column of words
+            return _plain_numbers(texts)
+    return from_arrow(texts)
 
 
-def _are_tidy(labels: Any) -> bool:
-    """Whether `cell_text` would change none: all are plain ASCII, with no space or ' at an end."""
-    if not pc.all(pc.ascii_is_printable(labels)).as_py():
-        return False
-    return bool(pc.ascii_trim(labels, " '").equals(labels))
-
-
-def _as_text(column: Any) -> pd.Categorical:
-    """Categories in order of appearance. Each distinct value is cleaned once."""
-    try:
-        codes, distinct = pd.factorize(column)
-    except TypeError:  # lists or objects from JSON
-        codes, distinct = pd.factorize(np.array(list(map(cell_text, column)), object))
-    labels = list(map(cell_text, distinct.tolist()))
-    if (codes < 0).any():
-        labels.append("")
-    merged, kept = pd.factorize(np.array(labels, object))
-    categories: Any = pd.Index(kept, dtype="object")
-    return pd.Categorical.from_codes(merged[codes], categories, validate=False)
+def _plain_numbers(texts: Any) -> Any:
+    empty = pc.equal(texts, "")
+    given = pc.if_else(empty, None, texts) if pc.any(empty).as_py() else texts
+    return pc.cast(given, pa.float64()).to_numpy()
 
 
 def _match(header: Sequence[str], names: Collection[str], source: str) -> dict[str, int]:

@@ -1,9 +1,10 @@
 """`analyze`: each agent's success rate, and what lies behind it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Unpack
+from functools import partial
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from sim.results.analysis_report import LEVELS, Summary
 from sim.results.findings import Block, Findings, flatten
 from sim.results.headline import Estimator, app_rows, estimator, headlines, rate_name
 from sim.results.outcomes import Outcomes, outcomes
+from sim.stats.episodes import configuration_totals
 from sim.stats.rates import METHOD
 from sim.stats.repeats import MAX_K
 
@@ -46,9 +48,7 @@ def analyze(
     intervals = estimator(method, seed)
     rows = load(data, columns, threshold=threshold, unscored=unscored)
     if method == "bootstrap":  # its draws follow the codes, which must not follow the rows' order
-        for key, labels in rows.frame.select_dtypes("category").items():
-            if key != "agent":
-                rows.frame[key] = labels.cat.reorder_categories(sorted(labels.cat.categories))
+        rows = rows.in_label_order()
     agents = outcomes(rows, unscored, weighting)
     summaries, remarks = _summaries(agents, intervals)
     notes = [*rows.notes, *remarks]
@@ -83,8 +83,12 @@ def analyze(
 
 def _summaries(agents: Sequence[Outcomes], intervals: Estimator) -> tuple[list[Summary], list[str]]:
     """Each agent's figures, and the remarks on them."""
-    details = list(ordered_map(_details, agents, None))
-    rates, apps = headlines(agents, intervals), app_rows(agents, intervals)
+    jobs: list[Callable[[], Any]] = [
+        partial(headlines, agents, intervals),
+        *(partial(_details, agent) for agent in agents),
+        partial(app_rows, agents, intervals),
+    ]
+    rates, *details, apps = ordered_map(lambda job: job(), jobs, None)
     summaries, notes = [], []
     for agent, (rate, on_rate), (detail, on_detail), own_apps in zip(
         agents, rates, details, apps, strict=True
@@ -138,7 +142,8 @@ def _target_row(cell: Summary, by: str) -> Summary:
 
 def _pass_rates(agent: Outcomes) -> Summary:
     """For every k up to the trials that were run, scored or not."""
-    rates, (_, trials) = stats.pass_rates(agent.episodes), agent.attempted.totals
+    rates = stats.pass_rates(agent.episodes)
+    _, trials = configuration_totals(agent.attempted)
     scored = len(agent.episodes.scenario)
     ks = range(1, min(int(trials.max()), MAX_K) + 1)
     return {

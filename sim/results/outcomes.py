@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sim.core.errors import InputError, unknown
+from sim.core.parallel import ordered_map
 from sim.output.text import percent
 from sim.readers.rows import Rows, by_agent, nested
 from sim.stats import Episodes
@@ -30,18 +31,18 @@ class Outcomes:
     """A row for each trajectory. `worst` and `best` are its score if all that is missing failed or
     passed. From rubric rows, `score` is 1 for a perfect one, `share` is the fraction of its
     `n_rubrics` that passed, and `weighted` is the same by weight."""
+    scored: pd.DataFrame
+    """The rows of `frame` that have a score."""
+    _in_apps: Episodes | None
     unscored: int
     failed_unscored: bool
     weighting: str
 
-    @cached_property
-    def scored(self) -> pd.DataFrame:
-        return self.frame.dropna(subset="score") if self.unscored else self.frame
-
-    @cached_property
+    @property
     def in_apps(self) -> Episodes:
-        """The scored trajectories in their own apps, whatever the weighting."""
-        return nested(self.scored, self.scored["score"])
+        """The scored trajectories in their own apps, whatever the weighting. There must be some."""
+        assert self._in_apps is not None
+        return self._in_apps
 
     @cached_property
     def episodes(self) -> Episodes:
@@ -51,7 +52,7 @@ class Outcomes:
     @cached_property
     def attempted(self) -> Episodes:
         """Unscored trajectories too, as failures."""
-        if not self.unscored:
+        if len(self.scored) == len(self.frame):
             return self.episodes
         in_apps = nested(self.frame, self.frame["worst"])
         return in_apps.pooled() if self.weighting == "tasks" else in_apps
@@ -119,20 +120,29 @@ def outcomes(rows: Rows, unscored: str, weighting: str = "apps") -> list[Outcome
     """
     if weighting not in WEIGHTINGS:
         raise InputError(f"--weighting: {unknown('choice', str(weighting), WEIGHTINGS)}")
-    table = rows.frame
-    if rows.rubrics is not None:
-        table = table.assign(**_from_rubrics(rows.rubrics))
-    agents = []
-    for agent, frame in by_agent(table):
-        score = frame["score"]
-        missing = int(np.count_nonzero(score.isna()))
-        if rows.rubrics is None:
-            worst, best = (score.fillna(0), score.fillna(1)) if missing else (score, score)
-            frame = frame.assign(worst=worst, best=best)
-        if unscored == "fail":
-            frame = frame.assign(score=frame["worst"])
-        agents.append(Outcomes(agent, frame, missing, unscored == "fail", weighting))
-    return agents
+    columns = _from_scores(rows.frame) if rows.rubrics is None else _from_rubrics(rows.rubrics)
+    table = pd.DataFrame({**rows.frame, **columns}, copy=False)
+    of_agent = partial(_of_agent, fail_unscored=unscored == "fail", weighting=weighting)
+    return list(ordered_map(lambda own: of_agent(*own), by_agent(table), None))
+
+
+def _of_agent(agent: str, frame: pd.DataFrame, fail_unscored: bool, weighting: str) -> Outcomes:
+    has_score = ~np.isnan(frame["score"].to_numpy())
+    missing = len(frame) - int(np.count_nonzero(has_score))
+    scored = frame
+    if missing and fail_unscored:
+        scored = frame = frame.assign(score=frame["worst"])
+    elif missing:
+        scored = frame[has_score]
+    in_apps = nested(scored, scored["score"].to_numpy()) if len(scored) else None
+    return Outcomes(agent, frame, scored, in_apps, missing, fail_unscored, weighting)
+
+
+def _from_scores(frame: pd.DataFrame) -> dict[str, Any]:
+    score = frame["score"]
+    if not score.hasnans:
+        return {"worst": score, "best": score}
+    return {"worst": score.fillna(0), "best": score.fillna(1)}
 
 
 def _from_rubrics(rubrics: pd.DataFrame) -> dict[str, Any]:

@@ -52,14 +52,33 @@ class Episodes:
         return bool(((self.score == 0) | (self.score == 1)).all())
 
     @cached_property
-    def totals(self) -> tuple[Floats, Codes]:
-        """Each configuration's sum of scores, and its number of episodes."""
+    def scenario_means(self) -> Floats:
+        sums, sizes = self._totals
+        return group_means(sums / sizes, self.scenario)
+
+    @cached_property
+    def _totals(self) -> tuple[Floats, Codes]:
         return sums_and_sizes(self.score, self.configuration)
 
     @cached_property
-    def scenario_means(self) -> Floats:
-        sums, sizes = self.totals
-        return group_means(sums / sizes, self.scenario)
+    def _distinct(self) -> "tuple[Episodes, Codes]":
+        wins, trials = self._totals
+        kind = combine(self.app, combine(trials, wins.astype(np.int64)))
+        kept = members(kind)
+        wins, trials = wins[kept], trials[kept]
+        scenario = np.arange(len(kept))
+        configuration = scenario.repeat(trials)
+        trial = np.arange(len(configuration)) - (trials.cumsum() - trials)[configuration]
+        distinct = Episodes(
+            score=(trial < wins[configuration]).astype(np.float64),
+            configuration=configuration,
+            scenario=scenario,
+            levels={axis: level[kept] for axis, level in self.levels.items()},
+            app=self.app[kept],
+            scenario_labels=self.scenario_labels[kept],
+            app_labels=self.app_labels,
+        )
+        return distinct, np.bincount(kind)
 
     def pooled(self) -> "Episodes":
         """The same tasks in one app, so that they all weigh equally, as on a leaderboard."""
@@ -93,6 +112,29 @@ class Episodes:
                 app_labels=self.app_labels[index : index + 1],
             )
         return parts
+
+
+def configuration_totals(episodes: Episodes) -> tuple[Floats, Codes]:
+    """Each configuration's sum of scores, and its number of trials.
+
+    Args:
+        episodes: One agent's trajectories, from `nest`.
+    """
+    return episodes._totals
+
+
+def distinct_scenarios(episodes: Episodes) -> tuple[Episodes, Codes]:
+    """One scenario for all those that no statistic tells apart, and how many each stands for.
+
+    With verdicts and no axes, those are an app's scenarios that have the same successes in the same
+    number of trials. A million scenarios then come down to a few hundred.
+
+    Args:
+        episodes: One agent's trajectories, from `nest`.
+    """
+    if episodes.binary and len(episodes.scenario) == len(episodes.app):
+        return episodes._distinct
+    return episodes, np.ones(len(episodes.app), np.int64)
 
 
 def nest(score: Any, scenario: Any, *, app: Any = None, axes: Any = None) -> Episodes:

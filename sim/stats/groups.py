@@ -14,7 +14,7 @@ Codes = NDArray[np.int64]
 DENSE = 8
 """Keys are counted in an array, not sorted, while it needs at most this many cells a key."""
 _MANY = 20_000
-"""From this many items on, a faster way is worth its cost of starting."""
+"""From this many values on, the kernel is worth the time that it takes to load."""
 
 
 def encode(labels: Any) -> tuple[Codes, NDArray[Any]]:
@@ -34,15 +34,15 @@ def encode(labels: Any) -> tuple[Codes, NDArray[Any]]:
 
 
 def _factorized(column: Any) -> tuple[Codes, Any]:
-    """Codes without gaps, and their labels. Many codes that are already small need no hashing."""
+    """Codes without gaps, and their labels. Codes that are already small need no hashing."""
     categories = column.dtype.categories if isinstance(column.dtype, pd.CategoricalDtype) else None
-    if len(column) >= _MANY and (
-        categories is not None or column.dtype in ("i1", "i2", "i4", "i8")
-    ):
+    is_integers = isinstance(column.dtype, np.dtype) and column.dtype.kind == "i"
+    if len(column) and (categories is not None or is_integers):
         codes = np.asarray(column if categories is None else pd.Categorical(column).codes)
-        if codes.min() >= 0 and codes.max() < len(codes):
-            codes, used = _without_gaps(codes.astype(np.int64), int(codes.max()) + 1)
-            return codes, used if categories is None else categories[used]
+        size = int(codes.max()) + 1
+        if codes.min() >= 0 and size <= DENSE * len(codes):
+            codes, used = _without_gaps(codes.astype(np.int64), size)
+            return codes, used.astype(column.dtype) if categories is None else categories[used]
     return pd.factorize(column, use_na_sentinel=False)
 
 
@@ -119,8 +119,26 @@ def group_sums(values: Floats, group: Codes, copies: Codes | None = None) -> Flo
         group: Each value's group, as a code from 0.
         copies: How often each value counts. The sums are those of the repeated values, to the bit.
     """
-    if len(values) >= _MANY and copies is None:
-        return sums_and_sizes(values, group)[0]
+    return sums_and_sizes(values, group, copies)[0]
+
+
+def sums_and_sizes(
+    values: Floats, group: Codes, copies: Codes | None = None
+) -> tuple[Floats, Codes]:
+    """`group_sums`, and each group's number of members.
+
+    Args:
+        values: The numbers.
+        group: Each value's group, as a code from 0.
+        copies: How often each value counts.
+    """
+    if len(values) >= _MANY and (copies is None or (copies == 1).all()):
+        if len(values) != len(group) or group.min() < 0:
+            raise ValueError("Give each value one group, as a code from 0.")
+        # One layout of the arguments means one compiled kernel.
+        values = np.require(values, np.float64, ["C", "W"])
+        group = np.require(group, np.int64, ["C", "W"])
+        return _add_up(values, group, int(group.max()) + 1)
     coarse = np.rint(values * 2.0**26) * 2.0**-26
     rest = np.rint((values - coarse) * 2.0**54)
     if copies is not None:
@@ -128,29 +146,12 @@ def group_sums(values: Floats, group: Codes, copies: Codes | None = None) -> Flo
     sums = np.asarray(np.bincount(group, coarse), np.float64)
     if rest.any():
         sums += np.bincount(group, rest) * 2.0**-54
-    return sums
-
-
-def sums_and_sizes(values: Floats, group: Codes) -> tuple[Floats, Codes]:
-    """`group_sums`, and each group's number of members.
-
-    Args:
-        values: The numbers.
-        group: Each value's group, as a code from 0.
-    """
-    if len(values) < _MANY:
-        return group_sums(values, group), np.bincount(group)
-    if len(values) != len(group) or group.min() < 0:
-        raise ValueError("Give each value one group, as a code from 0.")
-    # One layout of the arguments means one compiled kernel.
-    values = np.require(values, np.float64, ["C", "W"])
-    group = np.require(group, np.int64, ["C", "W"])
-    return _add_up(values, group, int(group.max()) + 1)
+    return sums, np.bincount(group, copies).astype(np.int64, copy=False)
 
 
 @kernel
 def _add_up(values: Floats, group: Codes, groups: int) -> tuple[Floats, Codes]:
-    """`group_sums` and the groups' sizes, to the same bits, in one pass."""
+    """`sums_and_sizes`, to the same bits, in one pass."""
     sums, rests, sizes = np.zeros(groups), np.zeros(groups), np.zeros(groups, np.int64)
     for i in range(len(values)):
         coarse, code = np.rint(values[i] * 2.0**26) * 2.0**-26, np.uint64(group[i])
@@ -171,37 +172,41 @@ def total(values: Floats) -> float:
     return float(np.sort(values).sum())
 
 
-def group_means(values: Floats, group: Codes) -> Floats:
+def group_means(values: Floats, group: Codes, copies: Codes | None = None) -> Floats:
     """Every code up to the largest must have a member.
 
     Args:
         values: The numbers.
         group: Each value's group, as a code from 0.
+        copies: How often each value counts.
     """
-    sums, sizes = sums_and_sizes(values, group)
+    sums, sizes = sums_and_sizes(values, group, copies)
     return sums / sizes
 
 
-def group_moments(values: Floats, group: Codes) -> tuple[Codes, Floats, Floats]:
+def group_moments(
+    values: Floats, group: Codes, copies: Codes | None = None
+) -> tuple[Codes, Floats, Floats]:
     """Each group's size, mean and sample variance. The variance of one member is NaN.
 
     Args:
         values: The numbers.
         group: Each value's group, as a code from 0.
+        copies: How often each value counts.
     """
-    sums, sizes = sums_and_sizes(values, group)
+    sums, sizes = sums_and_sizes(values, group, copies)
     means = sums / sizes
-    if len(sizes) == len(values):
+    if (sizes == 1).all():
         return sizes, means, np.full(len(sizes), np.nan)
     deviations = values - means[group]
-    squares = group_sums(np.square(deviations, out=deviations), group)
+    squares = group_sums(np.square(deviations, out=deviations), group, copies)
     return sizes, means, squares / np.where(sizes > 1, sizes - 1, np.nan)
 
 
 def runs(ordered: Codes) -> Codes:
-    """Codes from 0 without gaps, one for each run of equal codes.
+    """Codes from 0 without gaps, for sorted codes of which some were dropped.
 
     Args:
-        ordered: Codes in which equal ones stand together, such as sorted codes with gaps.
+        ordered: Codes that never fall.
     """
     return np.cumsum(np.diff(ordered, prepend=ordered[:1]) != 0)

@@ -22,7 +22,7 @@ Every function solves a batch of samples at once, since one sample alone is most
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,8 +91,13 @@ class _Cells(NamedTuple):
     tasks: Floats
     stratum: Codes
 
+    def only(self, rows: NDArray[Any]) -> "_Cells":
+        return _Cells(self.score[rows], self.tasks[rows], self.stratum[rows])
 
-def tally(score: Floats, app: Codes, sample: Codes | None = None) -> Samples:
+
+def tally(
+    score: Floats, app: Codes, sample: Codes | None = None, copies: Codes | None = None
+) -> Samples:
     """Count the tasks of each app by score. A sample's apps weigh equally.
 
     Apps of one task show no spread, so they form one stratum, which keeps their joint weight.
@@ -101,18 +106,20 @@ def tally(score: Floats, app: Codes, sample: Codes | None = None) -> Samples:
         score: Each task's mean score, from 0 to 1.
         app: Each task's app, as a code.
         sample: Each task's sample, as codes from 0 without gaps. By default there is one.
+        copies: How many tasks each one stands for.
     """
     sample = np.zeros(len(score), np.int64) if sample is None else sample
+    count = np.ones(len(score)) if copies is None else copies.astype(np.float64)
     app = combine(sample, app)
-    tasks, app_sample = np.bincount(app), sample[members(app)]
+    tasks, app_sample = np.bincount(app, count), sample[members(app)]
     app_stratum = combine(app_sample, np.where(tasks > 1, np.arange(len(tasks)) + 1, 0))
     size = np.asarray(np.bincount(app_stratum, tasks), np.float64)
     apps_held, owner = np.bincount(app_stratum), app_sample[members(app_stratum)]
-    cell_score, count, cell_stratum = _cells(score, app_stratum[app], size > _MANY_TASKS)
+    cells = _merged(_Cells(score, count, app_stratum[app]), crowded=size > _MANY_TASKS)
     return Samples(
-        score=cell_score,
-        fraction=count / size[cell_stratum],
-        stratum=cell_stratum,
+        score=cells.score,
+        fraction=cells.tasks / size[cells.stratum],
+        stratum=cells.stratum,
         size=size,
         weight=apps_held / np.bincount(owner, apps_held)[owner],
         sample=owner,
@@ -164,15 +171,15 @@ def difference_p_values(samples: Samples) -> Floats:
     return np.asarray(2 * np.maximum(*tails))
 
 
-def _cells(score: Floats, stratum: Codes, crowded: NDArray[np.bool_]) -> _Cells:
-    """`crowded` says of each stratum whether its scores go on the grid."""
+def _merged(cells: _Cells, crowded: NDArray[np.bool_]) -> _Cells:
+    """One cell for each score of a stratum. A `crowded` stratum's scores go on the grid."""
     if not crowded.any():
-        return _exact_cells(score, stratum)
+        return _by_score(cells)
     if crowded.all():
-        return _grid_cells(score, stratum, crowded)
-    on_grid = crowded[stratum]
-    exact = _exact_cells(score[~on_grid], stratum[~on_grid])
-    rounded = _grid_cells(score[on_grid], stratum[on_grid], crowded)
+        return _on_grid(cells, crowded)
+    is_crowded = crowded[cells.stratum]
+    exact = _by_score(cells.only(~is_crowded))
+    rounded = _on_grid(cells.only(is_crowded), crowded)
     return _Cells(
         np.concatenate([exact.score, rounded.score]),
         np.concatenate([exact.tasks, rounded.tasks]),
@@ -180,27 +187,27 @@ def _cells(score: Floats, stratum: Codes, crowded: NDArray[np.bool_]) -> _Cells:
     )
 
 
-def _exact_cells(score: Floats, stratum: Codes) -> _Cells:
-    cell = combine(stratum, ranks(score))
-    task = members(cell)
-    return _Cells(score[task], np.bincount(cell).astype(np.float64), stratum[task])
+def _by_score(cells: _Cells) -> _Cells:
+    merged = combine(cells.stratum, ranks(cells.score))
+    tasks = np.asarray(np.bincount(merged, cells.tasks), np.float64)
+    return cells.only(members(merged))._replace(tasks=tasks)
 
 
-def _grid_cells(score: Floats, stratum: Codes, crowded: NDArray[np.bool_]) -> _Cells:
+def _on_grid(cells: _Cells, crowded: NDArray[np.bool_]) -> _Cells:
     """Split each task between the grid's two nearest scores, for speed.
 
     That keeps every mean, and adds under 4 millionths to a variance.
     """
     strata, width = np.flatnonzero(crowded), _GRID + 1
-    upper_part = score * _GRID
+    upper_part = cells.score * _GRID
     below = upper_part.astype(np.int64)
     upper_part -= below
-    below += ((crowded.cumsum() - 1) * width)[stratum]
-    moved_up = np.bincount(below, upper_part, len(strata) * width)
-    count = np.bincount(below, minlength=len(moved_up)).astype(np.float64) - moved_up
-    count[1:] += moved_up[:-1]
-    cell = np.flatnonzero(count)
-    return _Cells(cell % width / _GRID, count[cell], strata[cell // width])
+    below += ((crowded.cumsum() - 1) * width)[cells.stratum]
+    moved_up = np.bincount(below, upper_part * cells.tasks, len(strata) * width)
+    tasks = np.asarray(np.bincount(below, cells.tasks, len(moved_up)) - moved_up, np.float64)
+    tasks[1:] += moved_up[:-1]
+    point = np.flatnonzero(tasks)
+    return _Cells(point % width / _GRID, tasks[point], strata[point // width])
 
 
 def _tests(samples: Samples) -> tuple[Samples, Samples]:

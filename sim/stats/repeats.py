@@ -6,14 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim.core.errors import InputError, check_range
-from sim.stats.episodes import EQUAL_WEIGHTS, Episodes
+from sim.stats.episodes import EQUAL_WEIGHTS, Episodes, configuration_totals, distinct_scenarios
 from sim.stats.groups import (
-    Codes,
-    Floats,
-    combine,
     group_means,
     group_moments,
-    group_sums,
     members,
     runs,
     total,
@@ -62,38 +58,26 @@ def pass_rates(episodes: Episodes, *, max_k: int = MAX_K) -> PassRates:
         raise InputError(
             f"score = {partial:g}: pass@k needs scores of 0 or 1. Apply a threshold first."
         )
-    wins, n, scenario, copies = _distinct_configurations(episodes)
-    none, every = np.ones(len(n)), np.ones(len(n))
+    distinct, copies = distinct_scenarios(episodes)
+    wins, n = configuration_totals(distinct)
+    scenario, none, every = distinct.scenario, np.ones(len(n)), np.ones(len(n))
     rates = PassRates(pass_at_k={}, pass_hat_k={}, too_few={})
     for k in range(1, min(max_k, int(n.max())) + 1):
         if k == 1 or n.min() < k:
             kept = n >= k
-            n, wins, scenario, copies = n[kept], wins[kept], scenario[kept], copies[kept]
+            n, wins, scenario = n[kept], wins[kept], scenario[kept]
             none, every = none[kept], every[kept]
             scenario_code = runs(scenario)
-            first = members(scenario_code)
-            app_code, tasks = runs(episodes.app[scenario[first]]), copies[first]
-            app_sizes = np.bincount(app_code, tasks)
+            left = scenario[members(scenario_code)]
+            app_code, copies_left = runs(distinct.app[left]), copies[left]
+            too_few = len(episodes.scenario) - int(copies[scenario].sum())
         none *= np.maximum(n - wins - k + 1, 0) / (n - k + 1)
         every *= np.maximum(wins - k + 1, 0) / (n - k + 1)
         for found, chance in ((rates.pass_at_k, 1 - none), (rates.pass_hat_k, every)):
-            app_means = group_sums(group_means(chance, scenario_code), app_code, tasks) / app_sizes
+            app_means = group_means(group_means(chance, scenario_code), app_code, copies_left)
             found[k] = total(app_means) / len(app_means)
-        rates.too_few[k] = len(episodes.scenario) - int(copies.sum())
+        rates.too_few[k] = too_few
     return rates
-
-
-def _distinct_configurations(episodes: Episodes) -> tuple[Floats, Codes, Codes, Codes]:
-    """Their successes, trials and scenario, and how many scenarios that one stands for.
-
-    If a scenario is one configuration, an app's scenarios with the same counts need one reckoning.
-    """
-    wins, n = episodes.totals
-    if len(episodes.scenario) > len(episodes.app):
-        return wins, n, episodes.scenario, np.ones(len(n), np.int64)
-    kind = combine(episodes.app, combine(n, wins.astype(np.int64)))
-    one_of_each = members(kind)
-    return wins[one_of_each], n[one_of_each], one_of_each, np.bincount(kind)
 
 
 def variance_by_level(episodes: Episodes) -> VarianceByLevel:
@@ -105,14 +89,23 @@ def variance_by_level(episodes: Episodes) -> VarianceByLevel:
     Args:
         episodes: One agent's trajectories, from `nest`.
     """
-    apps = len(episodes.app_labels)
-    values, noise = episodes.score, None
+    distinct, copies = distinct_scenarios(episodes)
+    apps = len(distinct.app_labels)
+    # Each level's groups, the copies of their members, and the copies of the groups themselves.
+    levels = (
+        (distinct.configuration, None, copies[distinct.scenario]),
+        (distinct.scenario, None, copies),
+        (distinct.app, copies, 1),
+        (np.zeros(apps, np.int64), None, 1),
+    )
+    values, noise = distinct.score, None
     found = []
-    for group in (episodes.configuration, episodes.scenario, episodes.app, np.zeros(apps, int)):
-        sizes, values, spread = group_moments(values, group)
-        inherited = 0.0 if noise is None else group_means(noise, group)
+    for group, member_copies, group_copies in levels:
+        sizes, values, spread = group_moments(values, group, member_copies)
+        inherited = 0.0 if noise is None else group_means(noise, group, member_copies)
         repeated = sizes > 1
-        own = total((spread - inherited)[repeated]) / max(int(repeated.sum()), 1)
+        excess = (spread - inherited).repeat(repeated * group_copies)
+        own = total(excess) / max(len(excess), 1)
         found.append(max(own, 0.0) if repeated.any() else math.nan)
         noise = np.where(repeated, spread / sizes, own + inherited)
     return VarianceByLevel(

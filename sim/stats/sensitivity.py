@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from sim.stats.episodes import Episodes
+from sim.stats.episodes import Episodes, configuration_totals
 from sim.stats.groups import Codes, Floats, combine, group_sums, members, ranks, total
 
 FEW_PAIRS = 30
@@ -40,7 +40,7 @@ def axis_sensitivity(episodes: Episodes) -> dict[str, Sensitivity]:
     """
     if not episodes.levels:
         return {}
-    sums, n = episodes.totals
+    sums, n = configuration_totals(episodes)
     squares = sums if episodes.binary else group_sums(episodes.score**2, episodes.configuration)
     # Configurations with the same outcome are one kind, so pairs are counted and not listed.
     kind = n
