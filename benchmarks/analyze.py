@@ -69,5 +69,5 @@ if __name__ == "__main__":
     seconds = [measure(*shape) for shape in shapes(10**6)]
     if "--large" in sys.argv:
         _, make, options = next(shapes(10**7))
-        growth = measure("ten million rows", make, options, rounds=1) / seconds[0]
+        growth = measure("ten million rows", make, options, rounds=3) / seconds[0]
         print(f"Ten times the rows of the first shape take {growth:.1f} times as long.")

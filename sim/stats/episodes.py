@@ -160,7 +160,7 @@ def nest(score: Any, scenario: Any, *, app: Any = None, axes: Any = None) -> Epi
         raise InputError("axes: give a DataFrame, or a dict from each axis's name to its column.")
     levels = {str(axis): _encoded(axis, axes[axis], n, gaps=True)[0] for axis in axes}
 
-    configuration = nested_scenario = combine(apps, scenarios)
+    configuration = nested_scenario = _in_order_of_app(apps, scenarios)
     for level in levels.values():
         configuration = combine(configuration, level)
     configuration_row = members(configuration)
@@ -175,6 +175,17 @@ def nest(score: Any, scenario: Any, *, app: Any = None, axes: Any = None) -> Epi
         scenario_labels=scenario_labels[scenarios[scenario_row]],
         app_labels=app_labels,
     )
+
+
+def _in_order_of_app(apps: Codes, scenarios: Codes) -> Codes:
+    """`combine(apps, scenarios)`, but faster if no two apps have a scenario of one label."""
+    app = apps[members(scenarios)]
+    if not np.array_equal(app[scenarios], apps):
+        return combine(apps, scenarios)
+    order = np.argsort(app.astype(np.min_scalar_type(app.max())), kind="stable")
+    rank = np.empty(len(order), np.int64)
+    rank[order] = np.arange(len(order))
+    return rank[scenarios]
 
 
 def _checked_scores(score: Any) -> Floats:
