@@ -137,6 +137,14 @@ def test_repeated_rows_without_a_trial_column_are_pointed_out(analyze):
     assert only(done)["estimate"] == 0.25 and "line 4 repeats task 'a'" in done.err
 
 
+@pytest.mark.parametrize("trial_ids", [2, 200])
+def test_a_duplicate_is_found_whether_trials_share_their_ids_or_not(analyze, trial_ids):
+    rows = [(f"t{row // 2}", row % trial_ids, 1) for row in range(200)]
+    assert only(analyze(table("task,trial,score", rows), "--json"))["episodes"] == 200
+    done = analyze(table("task,trial,score", [*rows, rows[7]]))
+    assert done.code == 2 and "line 202 repeats task 't3'" in done.err
+
+
 def test_a_summary_row_is_pointed_out(analyze):
     assert "line 4: 'Mean' counts as a task" in analyze("task,score\na,1\nb,0\nMean,0.5\n").err
     assert "line 3: 'Grand Total'" in analyze("task,score\na,1\nGrand Total,1\nSD,0\n").err

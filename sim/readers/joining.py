@@ -27,6 +27,8 @@ _SUMMARY_ROW = re.compile(
 )
 _LAST_ROWS = 10
 _FEW_VALUES = 20
+_MARKS_PER_ROW = 32
+"""Bytes that may be spent on a row to find repeats without sorting."""
 _SUITE_AXES = ("instance", "profile", "theme", "start_screen")
 
 
@@ -190,8 +192,7 @@ def _check_repeats(
 ) -> list[str]:
     """Rows that agree on every label are trials, unless trials or rubrics are numbered."""
     keys = group_keys(frame, "trial", "rubric", *([FILE] if pooled else []))
-    ordered = np.sort(keys)
-    if not len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+    if not len(repeated := _repeated(keys)):
         return []
     rows = np.flatnonzero(keys == repeated[0])[:2]
     first, second = (_place(parts, row) for row in rows)
@@ -213,6 +214,17 @@ def _check_repeats(
             f"column, as in --agent {columns[0]} or --axis {columns[0]}."
         ]
     return [f"{same}. Such rows count as repeated trials. If they are duplicates, delete them."]
+
+
+def _repeated(keys: NDArray[Any]) -> NDArray[Any]:
+    """The keys that occur again, in order. Most files have none, which marking shows quickly."""
+    if (size := int(keys.max()) + 1) <= _MARKS_PER_ROW * len(keys):
+        seen = np.zeros(size, bool)
+        seen[keys] = True
+        if np.count_nonzero(seen) == len(keys):
+            return keys[:0]
+    ordered = np.sort(keys)
+    return ordered[1:][ordered[1:] == ordered[:-1]]
 
 
 def _differing_columns(
