@@ -22,6 +22,7 @@ gpt-4o,airline,50,.420,.273,.220,.200
 sonnet,retail,115,.692,.576,.509,.462
 gpt-4o,retail,115,.604,.491,.430,.383
 """
+SONNET = [0.460, 0.326, 0.263, 0.225, 0.692, 0.576, 0.509, 0.462]
 
 OWN_WORLD = """
 import pandas as pd
@@ -67,11 +68,18 @@ def test_tau_bench_has_a_spread_and_its_held_out_cells_are_predicted(tau):
     assert "pass^4" in trajsim("tune", "tau", "--hold-out", "pass^5").err
 
 
-def test_the_draws_match_the_exact_posterior_on_any_thread_count(tmp_path):
-    figures = [0.460, 0.326, 0.263, 0.225, 0.692, 0.576, 0.509, 0.462]
-    fit, table = fit_of(DESIGNS["one"], figures, tmp_path, threads=1)
-    # 1,000 exact draws would be 0.03 away.
-    assert exact.distance(exact.marginals(DESIGNS["one"], table), fit.draws) < 0.08
+def test_the_draws_match_the_exact_posterior(tmp_path):
+    table = dict(zip(DESIGNS["one"].counts, SONNET, strict=True))
+    DESIGNS["one"].write(tmp_path, table)
+    marginals = exact.marginals(DESIGNS["one"], table)
+    fits = [sim.tune("table", root=tmp_path, seed=seed) for seed in range(1, 17)]
+    # A fit's distance is 0.062 ± 0.017, by seed and by linear algebra library, so the bound is
+    # four standard errors above the mean of 16. Exact draws would be 0.03 away.
+    assert np.mean([exact.distance(marginals, fit.draws) for fit in fits]) < 0.08
+
+
+def test_the_draws_are_the_same_on_any_thread_count(tmp_path):
+    fit, _ = fit_of(DESIGNS["one"], SONNET, tmp_path, threads=1)
     assert fit.draws.equals(sim.tune("table", root=tmp_path, threads=3).draws)
     assert fit.worlds["m0"].ability == fit.values["m0.ability"]
     assert fit.setting.changed(fit.draws.iloc[7].to_dict()).families["m0"] != fit.worlds["m0"]
