@@ -224,7 +224,7 @@ def _repeated(keys: NDArray[Any]) -> NDArray[Any]:
         if np.count_nonzero(seen) == len(keys):
             return keys[:0]
     ordered = np.sort(keys)
-    return ordered[1:][ordered[1:] == ordered[:-1]]
+    return np.extract(ordered[1:] == ordered[:-1], ordered[1:])
 
 
 def _differing_columns(
