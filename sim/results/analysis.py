@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from sim import stats
-from sim.core.parallel import ordered_map
+from sim.core.parallel import ordered_map, threads_for_arrays
 from sim.readers.columns import ReadOptions
 from sim.readers.files import Data
 from sim.readers.rows import load
@@ -88,7 +88,7 @@ def _summaries(agents: Sequence[Outcomes], intervals: Estimator) -> tuple[list[S
         *(partial(_details, agent) for agent in agents),
         partial(app_rows, agents, intervals),
     ]
-    rates, *details, apps = ordered_map(lambda job: job(), jobs, None)
+    rates, *details, apps = ordered_map(lambda job: job(), jobs, _threads(agents))
     summaries, notes = [], []
     for agent, (rate, on_rate), (detail, on_detail), own_apps in zip(
         agents, rates, details, apps, strict=True
@@ -96,6 +96,10 @@ def _summaries(agents: Sequence[Outcomes], intervals: Estimator) -> tuple[list[S
         summaries.append({"agent": agent.agent, **rate, **detail, "apps": own_apps})
         notes += [f"{agent.agent}: {remark}" for remark in (*on_rate, *on_detail)]
     return summaries, notes
+
+
+def _threads(agents: Sequence[Outcomes]) -> int:
+    return threads_for_arrays(max(len(agent.frame) for agent in agents))
 
 
 def _details(agent: Outcomes) -> tuple[Summary, list[str]]:
@@ -163,7 +167,8 @@ def _add_rubrics(
     def summarise(agent: Outcomes) -> Summary | None:
         return falloff.rubric_summary(agent, by, edges, method) if len(agent.scored) else None
 
-    for summary, found in zip(summaries, ordered_map(summarise, agents, None), strict=True):
+    rubrics = ordered_map(summarise, agents, _threads(agents))
+    for summary, found in zip(summaries, rubrics, strict=True):
         summary["rubrics"] = found
     if (counts > falloff.MAX_RUBRICS).any():
         return [f"The shape for tune caps tasks at {falloff.MAX_RUBRICS} rubrics."]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sim.core.errors import InputError, unknown
-from sim.core.parallel import ordered_map
+from sim.core.parallel import ordered_map, threads_for_arrays
 from sim.output.text import percent
 from sim.readers.rows import Rows, by_agent, nested
 from sim.stats import Episodes
@@ -123,7 +123,8 @@ def outcomes(rows: Rows, unscored: str, weighting: str = "apps") -> list[Outcome
     columns = _from_scores(rows.frame) if rows.rubrics is None else _from_rubrics(rows.rubrics)
     table = pd.DataFrame({**rows.frame, **columns}, copy=False)
     of_agent = partial(_of_agent, fail_unscored=unscored == "fail", weighting=weighting)
-    return list(ordered_map(lambda own: of_agent(*own), by_agent(table), None))
+    threads = threads_for_arrays(len(table) / len(table["agent"].cat.categories))
+    return list(ordered_map(lambda own: of_agent(*own), by_agent(table), threads))
 
 
 def _of_agent(agent: str, frame: pd.DataFrame, fail_unscored: bool, weighting: str) -> Outcomes:

@@ -164,8 +164,11 @@ def nest(score: Any, scenario: Any, *, app: Any = None, axes: Any = None) -> Epi
     for level in levels.values():
         configuration = combine(configuration, level)
     configuration_row = members(configuration)
-    configuration_scenario = nested_scenario[configuration_row]
-    scenario_row = configuration_row[members(configuration_scenario)]
+    if levels:
+        configuration_scenario = nested_scenario[configuration_row]
+        scenario_row = configuration_row[members(configuration_scenario)]
+    else:
+        configuration_scenario, scenario_row = np.arange(len(configuration_row)), configuration_row
     return Episodes(
         score=scores,
         configuration=configuration,
