@@ -29,12 +29,12 @@ def thread_count(threads: int | None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def threads_for_arrays(length: float) -> int:
-    """How many threads suit NumPy jobs on arrays of about this length.
+def threads_for_arrays(lengths: Iterable[int]) -> int:
+    """How many threads suit NumPy jobs on arrays of these lengths.
 
     On short arrays, threads lose more in waiting for the GIL than they gain.
     """
-    return thread_count(None) if length >= _LONG_ARRAY else 1
+    return thread_count(None) if max(lengths) >= _LONG_ARRAY else 1
 
 
 def ordered_map(

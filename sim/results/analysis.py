@@ -99,7 +99,7 @@ def _summaries(agents: Sequence[Outcomes], intervals: Estimator) -> tuple[list[S
 
 
 def _threads(agents: Sequence[Outcomes]) -> int:
-    return threads_for_arrays(max(len(agent.frame) for agent in agents))
+    return threads_for_arrays(len(agent.frame) for agent in agents)
 
 
 def _details(agent: Outcomes) -> tuple[Summary, list[str]]:

@@ -123,8 +123,9 @@ def outcomes(rows: Rows, unscored: str, weighting: str = "apps") -> list[Outcome
     columns = _from_scores(rows.frame) if rows.rubrics is None else _from_rubrics(rows.rubrics)
     table = pd.DataFrame({**rows.frame, **columns}, copy=False)
     of_agent = partial(_of_agent, fail_unscored=unscored == "fail", weighting=weighting)
-    threads = threads_for_arrays(len(table) / len(table["agent"].cat.categories))
-    return list(ordered_map(lambda own: of_agent(*own), by_agent(table), threads))
+    agents = list(by_agent(table))
+    threads = threads_for_arrays(len(frame) for _, frame in agents)
+    return list(ordered_map(lambda own: of_agent(*own), agents, threads))
 
 
 def _of_agent(agent: str, frame: pd.DataFrame, fail_unscored: bool, weighting: str) -> Outcomes:

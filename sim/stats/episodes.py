@@ -167,8 +167,9 @@ def nest(score: Any, scenario: Any, *, app: Any = None, axes: Any = None) -> Epi
     if levels:
         configuration_scenario = nested_scenario[configuration_row]
         scenario_row = configuration_row[members(configuration_scenario)]
-    else:
-        configuration_scenario, scenario_row = np.arange(len(configuration_row)), configuration_row
+    else:  # each task is one configuration, and not looking that up is faster
+        configuration_scenario = np.arange(len(configuration_row))
+        scenario_row = configuration_row
     return Episodes(
         score=scores,
         configuration=configuration,
