@@ -73,9 +73,12 @@ def test_the_draws_match_the_exact_posterior(tmp_path):
     DESIGNS["one"].write(tmp_path, table)
     marginals = exact.marginals(DESIGNS["one"], table)
     fits = [sim.tune("table", root=tmp_path, seed=seed) for seed in range(1, 17)]
-    # A fit's distance is 0.062 ± 0.017, by seed and by linear algebra library, so the bound is
-    # four standard errors above the mean of 16. Exact draws would be 0.03 away.
+    settled = [fit for fit in fits if fit.to_dict()["settled"]]
+    assert len(settled) >= 14
+    # A fit's distance is 0.062 ± 0.017, by seed and by linear algebra library. Each bound is four
+    # standard errors above that. Exact draws would be 0.03 away.
     assert np.mean([exact.distance(marginals, fit.draws) for fit in fits]) < 0.08
+    assert max(exact.distance(marginals, fit.draws) for fit in settled) < 0.13
 
 
 def test_the_draws_are_the_same_on_any_thread_count(tmp_path):
