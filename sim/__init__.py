@@ -7,8 +7,8 @@ import sys
 
 import lazy_loader
 
-from sim._moved import MovedModules
 from sim.core import sources as _sources  # noqa: F401 (it notes the state of the source files now)
+from sim.legacy.paths import MovedModules
 
 __version__ = "0.2.0"
 sys.meta_path.append(MovedModules())

@@ -16,7 +16,7 @@ from sim.cli.reading import LABELS, READING, SCORES, VERDICTS, Files, option
 from sim.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sim.results.findings import Findings
+    from sim.analysis.findings import Findings
 
 
 def _aliased(kind: Any, names: str, meaning: str) -> Any:

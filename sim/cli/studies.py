@@ -78,7 +78,7 @@ def _note_changed_files(result: "sim.Result") -> None:
 
 
 def _print_standing(result: "sim.Result") -> None:
-    from sim.studies.stored import stored_files
+    from sim.freezing.stored import stored_files
 
     data = result.to_dict()
     if data["exploratory"]:
@@ -173,7 +173,7 @@ def verify(
 
     Example: trajsim verify mypcbench
     """
-    from sim.studies.verifying import registered_only
+    from sim.freezing.verify import registered_only
 
     with output.progress("verify") as progress:
         checks = sim.verify(*studies or [], root=root, threads=threads, progress=progress)

@@ -24,9 +24,9 @@ def params(world: Name, root: options.Root = None, json: options.Json = False) -
 
     Example: trajsim params rubric
     """
+    from sim.listing import find_world
     from sim.model import World
     from sim.model.statistics import STATISTICS
-    from sim.studies.listing import find_world
 
     rows = sim.parameters(world, root=root).to_dict("records")
     model = find_world(world, root)
@@ -92,7 +92,7 @@ def simulate(
 
     Example: trajsim simulate benchmark --trials 4 --set task_sd=2 --set stages=per_rubric
     """
-    from sim.studies.listing import find_world
+    from sim.listing import find_world
 
     settings = options.assignments(changes)
     with output.progress(world) as progress:

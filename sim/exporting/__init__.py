@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from sim.exporting import formats, numbers
+from sim.freezing.stored import frozen_result
 from sim.output import figures, html, latex
 from sim.output.document import Document, Table
 from sim.output.files import PathLike
 from sim.output.writer import write_folder
-from sim.studies.stored import frozen_result
 from sim.studies.usage import changed_files
 
 FIGURES, TABLES = "figures", "tables"

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sim.output.document import Document, Table
 from sim.output.text import number
-from sim.studies.labels import PERCENT, POINTS, Labels, scaled, with_unit
 from sim.studies.report import Evidence, opening
 from sim.studies.report.evidence import Data, measured, one_line
+from sim.studies.report.labels import PERCENT, POINTS, Labels, scaled, with_unit
 
 AT_PAPER_SIZE = "at paper size"
 

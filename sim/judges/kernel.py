@@ -1,4 +1,4 @@
-"""The judges' kernels. `tests/judge_twins.py` says the same thing plainly."""
+"""The judges' kernels. `tests/support/judge_twins.py` says the same thing plainly."""
 
 from typing import Any
 

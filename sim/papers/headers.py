@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from sim.core.errors import InputError, unknown
-from sim.papers.typeset import unmarked
-from sim.readers.tables import Table, column_key
+from sim.parsing.sheet import Sheet, column_key
+from sim.parsing.typeset import unmarked
 
 BINS = ("apps", "rubrics", "length", "budget", "group")  # in the order of a bin's label
 _SYNONYMS = {
@@ -74,7 +74,7 @@ def role_of(title: str) -> str | None:
     return _ROLES.get(key)
 
 
-def is_falloff(table: Table) -> bool:
+def is_falloff(table: Sheet) -> bool:
     """Whether the table has the columns that the first release asked for."""
     keys = {column_key(_PERCENT.sub("", title)) for title in table.header}
     return {"model", "n"} <= keys and all(
@@ -82,7 +82,7 @@ def is_falloff(table: Table) -> bool:
     )
 
 
-def header_of(table: Table, ignore: Collection[str], falloff_only: bool) -> Header:
+def header_of(table: Sheet, ignore: Collection[str], falloff_only: bool) -> Header:
     """Each column's role.
 
     Args:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from sim.core.errors import InputError
 from sim.model.bins import parse_bin
 from sim.papers.headers import BINS, is_success
-from sim.papers.typeset import name_key, unmarked, value_and_error
-from sim.readers.tables import to_number
+from sim.parsing.sheet import to_number
+from sim.parsing.typeset import name_key, unmarked, value_and_error
 from sim.studies.plan import MAX_SIZE, PaperFigure, validated
 
 SCALES = {"fraction": 1, "percent": 100}

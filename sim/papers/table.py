@@ -10,10 +10,11 @@ import pandas as pd
 from sim.core.errors import InputError, check_range, unknown
 from sim.model.world import MAX_TRIALS
 from sim.output.files import PathLike, read_text
-from sim.papers import MAX_ROWS, STEPS_CV, Paper, check_limits, headers, measurement, typeset
+from sim.papers import MAX_ROWS, STEPS_CV, Paper, check_limits, headers, measurement
 from sim.papers.headers import Header, is_rate, is_success
 from sim.papers.rows import SCALES, Row, bare_scale, bin_label, check_rates
-from sim.readers.tables import Table, column_key, frame_table, parse_table, read_table, to_number
+from sim.parsing import typeset
+from sim.parsing.sheet import Sheet, column_key, frame_table, parse_table, read_table, to_number
 from sim.studies.plan import MAX_SIZE
 
 _TEXT = ("", ".csv", ".tsv", ".txt", ".md", ".markdown", ".tex")
@@ -88,7 +89,7 @@ def read_paper(
     return paper
 
 
-def _whole_table(given: PathLike | pd.DataFrame) -> Table:
+def _whole_table(given: PathLike | pd.DataFrame) -> Sheet:
     """The table with every column that has a title of its own, under that title."""
     text = None
     if not isinstance(given, pd.DataFrame) and Path(given).suffix.lower() in _TEXT:
@@ -99,7 +100,7 @@ def _whole_table(given: PathLike | pd.DataFrame) -> Table:
                 "too. Put a comma or a tab between the cells."
             )
 
-    def read(titles: Collection[str]) -> Table:
+    def read(titles: Collection[str]) -> Sheet:
         if isinstance(given, pd.DataFrame):
             return frame_table(given, "DataFrame", titles)
         if text is None:
@@ -115,7 +116,7 @@ def _whole_table(given: PathLike | pd.DataFrame) -> Table:
     )
 
 
-def _rows(table: Table, titles: dict[str, str]) -> list[Row]:
+def _rows(table: Sheet, titles: dict[str, str]) -> list[Row]:
     for title in titles.values():
         if title not in table:
             raise InputError(f"{table.source}: two columns are named {title!r}. Rename one.")
@@ -126,7 +127,7 @@ def _rows(table: Table, titles: dict[str, str]) -> list[Row]:
     return [row for row in rows if "".join(row.cells.values()).strip(":-")]  # not a rule of dashes
 
 
-def _require_columns(table: Table, header: Header) -> None:
+def _require_columns(table: Sheet, header: Header) -> None:
     """There must be models and a statistic, and no numbers that would be dropped unseen."""
     if "model" not in header.titles:
         raise InputError(
@@ -237,7 +238,7 @@ def _unused_note(source: str, unused: Sequence[str]) -> list[str]:
     return [f"Columns of {source} that are not used: {', '.join(unused)}."] if unused else []
 
 
-def _measurements(table: Table, units: str | None) -> Paper:
+def _measurements(table: Sheet, units: str | None) -> Paper:
     """Rows with the keys of a plan's `paper` entry, so in fractions unless they say otherwise."""
     by_key = {column_key(title): title for title in table.header if column_key(title)}
     titles = {role: by_key.pop(column_key(role), "") for role in headers.MEASURED}

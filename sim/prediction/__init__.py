@@ -12,10 +12,10 @@ from sim.core.parallel import Progress, no_progress
 from sim.model.params import plain_values
 from sim.output.files import PathLike
 from sim.prediction import cautions
+from sim.prediction.answers import Prediction
 from sim.prediction.questions import Question, answerable, questions_of, trajectories_in_a_world
-from sim.prediction.result import Prediction
 from sim.studies.ensemble import Ensemble
-from sim.studies.labels import Labels
+from sim.studies.report.labels import Labels
 from sim.studies.setting import Setting
 from sim.studies.study import load
 from sim.studies.verdicts import Columns, fixed, median_and_interval

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sim.core.errors import InputError
 from sim.model import World, statistics
-from sim.studies.measurements import MINUS, Request
+from sim.studies.measurements import MINUS, Asked
 from sim.studies.setting import TRIALS, Setting
 
 MAX_QUESTIONS = 2000
@@ -18,7 +18,7 @@ class Question(NamedTuple):
     """None for a measurement of no one family."""
     statistic: str
     measurement: str
-    requests: tuple[Request, ...] = ()
+    requests: tuple[Asked, ...] = ()
     """What it asks of the worlds: one statistic, or the two of a difference."""
 
     @property

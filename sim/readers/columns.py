@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from sim.core.errors import InputError, unknown
-from sim.readers.cells import column_key
-from sim.readers.tables import Table
+from sim.parsing.cells import column_key
+from sim.parsing.sheet import Sheet
 
 # Where a table has several of a role's names, the first wins.
 USUAL = {
@@ -171,7 +171,7 @@ def candidates(
 
 
 def assign(
-    table: Table, looked_for: Mapping[str, Sequence[str]], asked: Request
+    table: Sheet, looked_for: Mapping[str, Sequence[str]], asked: Request
 ) -> tuple[dict[str, str], list[str]]:
     """Each role's column, and a note wherever there was a choice."""
     table.require(*filter(None, asked.named.values()))
@@ -203,7 +203,7 @@ def assign(
     return chosen, notes
 
 
-def _pass_over_row_numbers(table: Table, found: dict[str, list[str]], asked: Request) -> list[str]:
+def _pass_over_row_numbers(table: Sheet, found: dict[str, list[str]], asked: Request) -> list[str]:
     """An `id` that differs on every row names no task if a column that does name tasks repeats."""
     if "task" in asked.named or found["task"][:1] != ["id"]:
         return []
@@ -232,7 +232,7 @@ def _counts_up(ids: Sequence[str]) -> bool:
     return all(label == str(number) for number, label in enumerate(ids, int(ids[0])))
 
 
-def _settle_outcomes(table: Table, found: dict[str, list[str]], asked: Request) -> None:
+def _settle_outcomes(table: Sheet, found: dict[str, list[str]], asked: Request) -> None:
     """Choose between scores and counts, and refuse a table that lacks a needed column."""
     if "judge" in asked.outcomes:
         judged = {role: found.pop(name, []) for role, name in _JUDGED.items()}

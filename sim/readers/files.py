@@ -11,7 +11,8 @@ import pandas as pd
 from sim.core.errors import InputError
 from sim.model.trajectories import Trajectories
 from sim.output.files import PathLike
-from sim.readers import folders, storage
+from sim.parsing import storage
+from sim.readers import folders
 from sim.readers.columns import USUAL, Request
 from sim.readers.formats import id_lists, inspect_ai, mypcbench, recognise
 from sim.readers.layouts import ITSELF, PLACEHOLDER, find_records, headline

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from sim.core.errors import InputError
+from sim.parsing.storage import file_text, unpacked_name
 from sim.readers.columns import OUTCOMES, USUAL, Request
 from sim.readers.formats import agentlab, harbor, recognise
 from sim.readers.layouts import PLACEHOLDER, WRAPPERS, has_key, nested_scores
 from sim.readers.source import NOTE, PROBLEM, Record, Source, read_json
-from sim.readers.storage import file_text, unpacked_name
 
 MAX_FILES = 10**6
 _SMALL = 50 * 10**6

@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sim.core.errors import InputError
-from sim.readers.cells import NO_VALUE, column_key
+from sim.parsing.cells import NO_VALUE, column_key
+from sim.parsing.coded import CodedText, joined, numbered
 from sim.readers.columns import AXIS, OUTCOMES, USUAL, Request, flag
-from sim.readers.labels import Labels, joined, numbered
 from sim.readers.parts import Part
 from sim.stats.groups import members
 
@@ -82,7 +82,7 @@ def join(parts: Sequence[Part], asked: Request) -> Joined:
                 f"the {role}. Add it, or ignore it with {flag(role.split()[0])} ''."
             )
     columns = {role: _concatenated([part.cells[role] for part in parts]) for role in roles}
-    labels = {role: column for role, column in columns.items() if isinstance(column, Labels)}
+    labels = {role: column for role, column in columns.items() if isinstance(column, CodedText)}
     tasks = labels["task"]
     columns |= {role: column.categorical() for role, column in labels.items() if role != "task"}
     columns["task"] = numbered(tasks.codes, len(tasks.names))
@@ -102,7 +102,7 @@ def join(parts: Sequence[Part], asked: Request) -> Joined:
     return Joined(frame, tasks.names, list(dict.fromkeys(notes)))
 
 
-def others(parts: Sequence[Part]) -> dict[str, Labels]:
+def others(parts: Sequence[Part]) -> dict[str, CodedText]:
     """The columns without a role that all the parts have."""
     tables = [part.others() for part in parts]
     shared = [name for name in tables[0] if all(name in table for table in tables)]
@@ -112,7 +112,7 @@ def others(parts: Sequence[Part]) -> dict[str, Labels]:
 def _concatenated(columns: Sequence[Any]) -> Any:
     if len(columns) == 1:
         return columns[0]
-    return joined(columns) if isinstance(columns[0], Labels) else np.concatenate(columns)
+    return joined(columns) if isinstance(columns[0], CodedText) else np.concatenate(columns)
 
 
 def _place(parts: Sequence[Part], row: int) -> str:
@@ -171,7 +171,7 @@ def _missing_labels(frame: pd.DataFrame, parts: Sequence[Part]) -> list[str]:
     return notes
 
 
-def _check_spellings(columns: Mapping[str, Labels], parts: Sequence[Part]) -> list[str]:
+def _check_spellings(columns: Mapping[str, CodedText], parts: Sequence[Part]) -> list[str]:
     """Labels such as Mail and mail. Ids may differ so on purpose; agents and apps hardly do."""
     notes = []
     for role, column in columns.items():
@@ -188,7 +188,7 @@ def _check_spellings(columns: Mapping[str, Labels], parts: Sequence[Part]) -> li
 
 
 def _check_repeats(
-    frame: pd.DataFrame, tasks: Labels, parts: Sequence[Part], pooled: bool
+    frame: pd.DataFrame, tasks: CodedText, parts: Sequence[Part], pooled: bool
 ) -> list[str]:
     """Rows that agree on every label are trials, unless trials or rubrics are numbered."""
     keys = group_keys(frame, "trial", "rubric", *([FILE] if pooled else []))

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim.core.errors import InputError
-from sim.readers.cells import cell_text, column_key, is_outcome
+from sim.parsing.cells import cell_text, column_key, is_outcome
 from sim.readers.columns import OUTCOMES, USUAL, Request
 from sim.readers.source import Record, Stated, dig
 

@@ -10,7 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sim.core.errors import InputError
-from sim.readers.cells import VERDICTS, column_key
+from sim.parsing.cells import VERDICTS, column_key
+from sim.parsing.coded import CodedText, constant, from_values
+from sim.parsing.sheet import Sheet
 from sim.readers.columns import (
     AXIS,
     COUNTS,
@@ -21,9 +23,7 @@ from sim.readers.columns import (
     assign,
     candidates,
 )
-from sim.readers.labels import Labels, constant, from_values
 from sim.readers.source import Source
-from sim.readers.tables import Table
 from sim.stats.groups import Floats
 
 MAX_COUNTED = 50 * 10**6
@@ -35,11 +35,11 @@ _WHOLE = ("n_apps", "n_rubrics", *COUNTS)
 @dataclass(frozen=True)
 class Part:
     source: Source
-    table: Table
+    table: Sheet
     chosen: dict[str, str]
     """Each role's column."""
     cells: dict[str, Any]
-    """By role: `Labels`, or numbers. An outcome is from 0 to 1, or NaN."""
+    """By role: `CodedText`, or numbers. An outcome is from 0 to 1, or NaN."""
     notes: list[str]
     copies: NDArray[np.int64] | None = None
     """In a table of counts, the trajectories that each of its rows became."""
@@ -53,7 +53,7 @@ class Part:
             row = int(self.copies.cumsum().searchsorted(row, side="right"))
         return self.table.place(row)
 
-    def others(self) -> dict[str, Labels]:
+    def others(self) -> dict[str, CodedText]:
         """The columns that have no role, with a row for each of this part's."""
         keys = pd.Index(map(column_key, self.table.header))
         used = {"", *map(column_key, self.chosen.values())}
@@ -100,7 +100,7 @@ def read_part(source: Source, agent: str, asked: Request) -> Part:
     return _from_counts(part) if "trials" in cells else part
 
 
-def _column(table: Table, role: str, chosen: Mapping[str, str], threshold: float | None) -> Any:
+def _column(table: Sheet, role: str, chosen: Mapping[str, str], threshold: float | None) -> Any:
     name = chosen[role]
     if role in OUTCOMES:
         verdicts = role != "score" or "rubric" in chosen
@@ -122,7 +122,7 @@ def _column(table: Table, role: str, chosen: Mapping[str, str], threshold: float
 
 
 def _outcome(
-    table: Table, name: str, verdicts: bool, threshold: float | None, audited: bool
+    table: Sheet, name: str, verdicts: bool, threshold: float | None, audited: bool
 ) -> Floats:
     values = table.numbers(name, VERDICTS)
     partial = (values > 0) & (values < 1)
@@ -143,7 +143,7 @@ def _outcome(
     return values
 
 
-def _thresholded(table: Table, name: str, values: Floats, threshold: float) -> Floats:
+def _thresholded(table: Sheet, name: str, values: Floats, threshold: float) -> Floats:
     """Words such as "pass" are verdicts already, on any scale."""
     numbers = table.numbers(name, dict.fromkeys(VERDICTS, math.nan))
     given = ~np.isnan(numbers)

@@ -11,14 +11,20 @@ import pandas as pd
 
 from sim.core.errors import InputError, unknown
 from sim.model.trajectories import Trajectories
+from sim.parsing.storage import unpacked_name
 from sim.readers import joining
+from sim.readers.assembling import (
+    Results,
+    assemble,
+    table_source,
+    with_masks,
+    with_plain_task_names,
+)
 from sim.readers.columns import SIDE_OUTCOMES, ReadOptions, Request, request
 from sim.readers.files import Data, frame_source, path_sources
 from sim.readers.formats import id_lists, inspect_ai, mind2web
 from sim.readers.parts import read_part
-from sim.readers.results import Results, assemble, table_source, with_masks, with_plain_task_names
 from sim.readers.source import Source
-from sim.readers.storage import unpacked_name
 
 _EXTRAS = ("n_apps", "group", "length", "n_rubrics", "steps", "judge", "human", *SIDE_OUTCOMES)
 

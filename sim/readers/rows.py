@@ -9,14 +9,14 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from sim.parsing.coded import CodedText, constant, numbered
+from sim.readers.assembling import Origin, Results, labelled
 from sim.readers.columns import AXIS, COUNTS, IDENTITY, OUTCOMES, Request, request
 from sim.readers.files import Data
 from sim.readers.joining import FILE, axis_keys, codes_of
 from sim.readers.joining import MAX_NAMES as MAX_NAMES
 from sim.readers.joining import group_keys as group_keys
-from sim.readers.labels import Labels, constant, numbered
 from sim.readers.reading import check_unscored, read_requested
-from sim.readers.results import Origin, Results, labelled
 from sim.readers.source import Stated
 from sim.stats import Episodes, nest
 
@@ -36,7 +36,7 @@ class Rows:
     paths: list[Path]
     stated: list[Stated | None]
     """For each of `paths`, its own headline figure."""
-    others: Callable[[], dict[str, Labels]]
+    others: Callable[[], dict[str, CodedText]]
     """Reads the columns that have no role, with the rows of `itemized()`."""
 
     def in_label_order(self) -> "Rows":

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from sim.core.errors import InputError
-from sim.readers.cells import cell_text, column_key
-from sim.readers.storage import file_text
-from sim.readers.tables import Table, frame_table, parse_table, read_table
+from sim.parsing.cells import cell_text, column_key
+from sim.parsing.sheet import Sheet, frame_table, parse_table, read_table
+from sim.parsing.storage import file_text
 
 Record = dict[str, Any]
 PROBLEM, NOTE = "unscored because", "note to the user"
@@ -54,7 +54,7 @@ class Source:
     """The agent's name, whatever the columns say."""
     sheet: str | None = None
 
-    def table(self, names: Collection[str], numeric: Collection[str] = ()) -> Table:
+    def table(self, names: Collection[str], numeric: Collection[str] = ()) -> Sheet:
         if self.rows is None:
             return read_table(self.path, names, numeric=numeric, sheet=self.sheet)
         if isinstance(self.rows, str):
@@ -71,7 +71,7 @@ class Source:
 
     def _frame_table(
         self, rows: pd.DataFrame, names: Collection[str], numeric: Collection[str]
-    ) -> Table:
+    ) -> Sheet:
         for name in names:
             top, dot, rest = name.partition(".")
             if dot and name not in rows and top in rows:
@@ -82,7 +82,7 @@ class Source:
 
     def _record_table(
         self, records: list[Record], names: Collection[str], numeric: Collection[str]
-    ) -> Table:
+    ) -> Sheet:
         """Only the wanted keys become columns, since each record may have keys of its own."""
         keys = dict.fromkeys(key for record in records for key in record)
         wanted = {column_key(part) for name in names for part in (name, name.split(".")[0])}

@@ -26,7 +26,7 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FigureKinds:
     """The kinds of figure in a paper."""
 
     paper: Paper
@@ -64,7 +64,7 @@ def _statistic(name: str, paper: Paper) -> str:
     return name[len(max(owners, key=len)) + 1 :] if owners else name
 
 
-def choices_for(world: World, evidence: Evidence) -> Choices:
+def choices_for(world: World, evidence: FigureKinds) -> Choices:
     if world.name == "benchmark":
         return _benchmark(evidence)
     if world.name == "rubric":
@@ -83,7 +83,7 @@ def _assume_rubrics(choices: Choices, count: str) -> None:
     )
 
 
-def _benchmark(evidence: Evidence) -> Choices:
+def _benchmark(evidence: FigureKinds) -> Choices:
     choices, kinds, shared = Choices(), evidence.kinds, evidence.shared
     attributes = [key for key in kinds[0] if key != "count"]
     groups = totals_by(kinds, "group")
@@ -131,7 +131,7 @@ def _benchmark(evidence: Evidence) -> Choices:
     return choices
 
 
-def _rubric(evidence: Evidence) -> Choices:
+def _rubric(evidence: FigureKinds) -> Choices:
     choices, shared = Choices(), evidence.shared
     if evidence.is_binned_by("length") or any(chosen.names for chosen in evidence.bins):
         raise InputError("The rubric world has no groups or lengths. Pass --world benchmark.")

@@ -10,10 +10,10 @@ import sim
 from sim.core.errors import InputError
 from sim.model import World
 from sim.papers import Paper
-from sim.papers.results import paper_of
+from sim.papers.from_results import paper_of
 from sim.papers.table import read_paper
 from sim.papers.tasks import Kind, kinds_of
-from sim.scaffold.choices import Evidence, choices_for
+from sim.scaffold.choices import FigureKinds, choices_for
 from sim.scaffold.writing import plan_text
 from sim.studies import catalogue
 from sim.studies.running import check_measurements
@@ -56,7 +56,7 @@ def plan_for(
     at: Location, paper: Paper, kinds: list[Kind], world: str | None
 ) -> tuple[str, list[str]]:
     """The plan's text, which has been tried; and what the user should know about it."""
-    evidence = Evidence(paper, kinds)
+    evidence = FigureKinds(paper, kinds)
     if world is None:
         general = evidence.is_binned_by("length") or any(chosen.names for chosen in evidence.bins)
         world = "rubric" if evidence.is_binned_by("apps") and not general else "benchmark"

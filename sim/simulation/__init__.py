@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from sim.core.errors import InputError, check_range
 from sim.core.parallel import Progress, no_progress, thread_count
+from sim.listing import find_world
 from sim.model import MAX_TRAJECTORIES, World
 from sim.model.world import Piece, Staged, table_summary
 from sim.output.files import PathLike
 from sim.simulation.saving import write_rows
 from sim.studies.experiment import blamed_on, experiment_of
 from sim.studies.families import STAGES, with_stages
-from sim.studies.listing import find_world
 
 if TYPE_CHECKING:
     import pandas as pd

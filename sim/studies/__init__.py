@@ -1,1 +1,1 @@
-"""Plans, registration, runs, verdicts, freezing and reports. Knows no particular world."""
+"""Plans, runs, verdicts and reports. Knows no particular world."""

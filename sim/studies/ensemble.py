@@ -17,7 +17,7 @@ from sim.core.parallel import ordered_map
 from sim.core.rng import derive
 from sim.model import World, statistics
 from sim.studies.experiment import Run
-from sim.studies.measurements import MINUS, Request, only_own
+from sim.studies.measurements import MINUS, Asked, only_own
 from sim.studies.posterior import Varied, in_world, varied_in
 from sim.studies.setting import TRIALS, Setting
 from sim.studies.verdicts import Columns, to_columns
@@ -47,7 +47,7 @@ class Ensemble:
         is_whole = name in self._of_experiment or self.setting.request(name)
         return [name] if is_whole else name.split(MINUS)
 
-    def _request(self, term: str) -> Request | None:
+    def _request(self, term: str) -> Asked | None:
         return None if term in self._of_experiment else self.setting.request(term)
 
     def _is_batched(self, term: str) -> bool:
@@ -83,7 +83,7 @@ class Ensemble:
         slow = [term for term in terms if not self._is_batched(term)]
         count = min(self.count, SLOW_WORLDS) if slow else self.count
         found = dict(self._one_by_one(slow, sized, replicates, count)) if slow else {}
-        jobs: dict[tuple[int, int], dict[str, Request]] = {}
+        jobs: dict[tuple[int, int], dict[str, Asked]] = {}
         for term in terms:
             if term not in slow and (request := self._request(term)):
                 trials = max(sized.trials, request.trials)
@@ -98,7 +98,7 @@ class Ensemble:
         return columns
 
     def _batched(
-        self, requests: dict[str, Request], tasks: int, trials: int, runs: Sequence[Run]
+        self, requests: dict[str, Asked], tasks: int, trials: int, runs: Sequence[Run]
     ) -> Columns:
         families = self.setting.families
         worlds = {name: world for name, world in families.items() if isinstance(world, World)}
@@ -150,7 +150,7 @@ class Ensemble:
         return to_columns(list(ordered_map(measure, range(count), self.threads)), terms)
 
 
-def _of_one_agent(request: Request) -> str:
+def _of_one_agent(request: Asked) -> str:
     """A rank is worked out from every agent's success."""
     if request.across_agents:
         return request.statistic.replace("rank", "success", 1)

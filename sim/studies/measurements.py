@@ -21,7 +21,7 @@ from sim.model.world import Piece
 MINUS = " - "
 
 
-class Request(NamedTuple):
+class Asked(NamedTuple):
     """A measurement's name, taken apart."""
 
     families: tuple[str, ...]
@@ -50,7 +50,7 @@ def owner_splits(path: str, families: Collection[str]) -> Iterator[tuple[list[st
                 yield names, path[place + 1 :]
 
 
-def request_of(name: str, families: Mapping[str, Params], sizes: Collection[str]) -> Request | None:
+def request_of(name: str, families: Mapping[str, Params], sizes: Collection[str]) -> Asked | None:
     """What `name` asks for, or None if it is no statistic of these families."""
     stem, at, size = name.rpartition("@")
     stem, named_size = (stem, size) if at and size in sizes else (name, None)
@@ -67,7 +67,7 @@ def request_of(name: str, families: Mapping[str, Params], sizes: Collection[str]
         else:
             known = general and quantity == "disagreement"
         if known:
-            return Request(tuple(names), statistic, named_size)
+            return Asked(tuple(names), statistic, named_size)
     return None
 
 
@@ -106,7 +106,7 @@ def _is_unreadable(world: World, name: str) -> bool:
 
 
 def across_agents(
-    worlds: Mapping[str, World], wholes: Mapping[str, Piece], requests: Sequence[Request]
+    worlds: Mapping[str, World], wholes: Mapping[str, Piece], requests: Sequence[Asked]
 ) -> list[float]:
     """Ranks and disagreements, in constant memory. `wholes` has each family's size and seeds."""
     names = list(worlds)

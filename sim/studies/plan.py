@@ -40,11 +40,11 @@ Bounds = Annotated[
 Words = Annotated[dict[str, str], BeforeValidator(flatten)]
 
 
-class Table(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, strict=True)
 
 
-class PaperFigure(Table):
+class PaperFigure(Section):
     """A published number: shown beside the simulation's, and a target for tuning."""
 
     measurement: Text
@@ -79,13 +79,13 @@ class PaperFigure(Table):
         return SCORE_SD / math.sqrt(self.n) if self.kind == "score" else math.nan
 
 
-class Condition(Table):
+class Condition(Section):
     measurement: Text
     comparison: Literal["<", "<=", ">", ">="]
     threshold: float
 
 
-class Claim(Table):
+class Claim(Section):
     id: Text
     text: Text
     role: Literal["fitted", "held-out", "structural"]
@@ -99,14 +99,14 @@ class Claim(Table):
         return [condition.measurement for condition in self.conditions] + self.show
 
 
-class Control(Table):
+class Control(Section):
     id: Text
     text: str = ""
     set: Annotated[dict[str, Any], BeforeValidator(flatten), Field(min_length=1)]
     breaks: list[str]
 
 
-class Finding(Table):
+class Finding(Section):
     """A sentence of the report's opening. It is shown only while these claims pass and fail."""
 
     text: Text
@@ -114,7 +114,7 @@ class Finding(Table):
     fails: list[str] = []
 
 
-class ReportFigure(Table):
+class ReportFigure(Section):
     """A caption for one of the experiment's figures, or a figure of these `measurements`."""
 
     name: str
@@ -133,7 +133,7 @@ def check_figure_name(name: str) -> None:
         raise InputError(f"the figure name {name!r} must be letters, digits, _ and -.")
 
 
-class LeaveOut(Table):
+class LeaveOut(Section):
     """For each fitted family in turn, a refit without its `statistics`, kept as FAMILY + suffix."""
 
     suffix: Text
@@ -141,7 +141,7 @@ class LeaveOut(Table):
     free: Bounds
 
 
-class Tune(Table):
+class Tune(Section):
     free: Bounds = {}
     replicates: int = Field(20, ge=1, le=MAX_REPLICATES)
     start: Literal["plan", "spread"] = "plan"
@@ -149,7 +149,7 @@ class Tune(Table):
     posterior: bool = False
 
 
-class Plan(Table):
+class Plan(Section):
     format: Literal[1, 2]
     """In format 1, a size named `trials` leaves a world's own statistics at one trial."""
     title: Text

@@ -16,7 +16,7 @@ from pydantic import Field, model_validator
 
 from sim.core.errors import InputError
 from sim.output.files import read_text
-from sim.studies.plan import MAX_SIZE, Table, flatten, validated
+from sim.studies.plan import MAX_SIZE, Section, flatten, validated
 from sim.studies.record import content_hash
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ Varied = Mapping[str, Mapping[str, NDArray[np.float64]]]
 """For each family, the value in each world of the parameters that vary."""
 
 
-class Interval(Table):
+class Interval(Section):
     """A median with its 95% interval."""
 
     name: str
@@ -44,7 +44,7 @@ class FittedParameter(Interval):
     status: str
 
 
-class Basis(Table):
+class Basis(Section):
     """The parts of a plan that its draws depend on."""
 
     targets: dict[str, list[float]]
@@ -52,7 +52,7 @@ class Basis(Table):
     families: dict[str, dict[str, Any]]
 
 
-class Adopted(Table):
+class Adopted(Section):
     format: Literal[1]
     fits: bool
     p_value: float

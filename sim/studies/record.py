@@ -18,7 +18,7 @@ from pydantic import Field
 
 from sim.core.errors import InputError
 from sim.output.text import json_text
-from sim.studies.plan import Table, check_format, validated
+from sim.studies.plan import Section, check_format, validated
 
 NEWEST_FORMAT: Final = 2
 _SEAL = "record_sha256"
@@ -30,18 +30,18 @@ class EditedRecord(InputError):
     """A registration that is not as trajsim wrote it."""
 
 
-class PinnedWorld(Table):
+class PinnedWorld(Section):
     version: int
     defaults: dict[str, Any]
 
 
-class Amendment(Table):
+class Amendment(Section):
     of: Literal["registration", "results"]
     reason: str
     changes: list[str]
 
 
-class Freeze(Table):
+class Freeze(Section):
     fingerprint: str
     numbers_sha256: str
     """Unlike the fingerprint, this stays the same when the registration is amended."""
@@ -50,7 +50,7 @@ class Freeze(Table):
     """The digests of the report and the figures."""
 
 
-class Registration(Table):
+class Registration(Section):
     """A field that a record was not given is not written, so old records keep their digests."""
 
     format: Literal[1, 2]

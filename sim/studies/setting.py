@@ -18,7 +18,7 @@ from sim.studies.experiment import Run, blamed_on
 from sim.studies.families import STAGES, find_model, with_stages
 from sim.studies.measurements import (
     MINUS,
-    Request,
+    Asked,
     across_agents,
     of_one_agent,
     owner_splits,
@@ -176,13 +176,13 @@ class Setting:
                 found[name] = found[pair[0]] - found[pair[1]]
         return {name: v for name, v in found.items() if name in values or name in missing}
 
-    def request(self, name: str) -> Request | None:
+    def request(self, name: str) -> Asked | None:
         """The statistic that a measurement's name asks for, if it names one."""
         return request_of(name, self.families, self.sizes)
 
     def statistics(self, names: Iterable[str], run: Run) -> dict[str, float]:
         """Those of `names` that are statistics of the families, in one replicate."""
-        jobs: dict[tuple[str | None, str | None, int], dict[str, Request]] = {}
+        jobs: dict[tuple[str | None, str | None, int], dict[str, Asked]] = {}
         for name in names:
             if request := self.request(name):
                 family = None if request.across_agents else request.families[0]
@@ -203,7 +203,7 @@ class Setting:
             values |= zip(requests, found, strict=True)
         return values
 
-    def _trials_for(self, request: Request) -> int:
+    def _trials_for(self, request: Asked) -> int:
         """In a plan for a posterior, `trials` is the paper's, and a claim may ask about more."""
         if self.study.plan.tune.posterior:
             return max(self.trials, request.trials)
@@ -231,7 +231,7 @@ class Setting:
         with self._blamed(f"observing {family}"):
             return of_one_agent(world, asked, Piece.checked(n, seed, trials, task_seed), plain)
 
-    def _across_agents(self, requests: Sequence[Request], tasks: int, run: Run) -> list[float]:
+    def _across_agents(self, requests: Sequence[Asked], tasks: int, run: Run) -> list[float]:
         same_tasks = self.study.plan.same_tasks
         worlds = {name: world for name, world in self.families.items() if isinstance(world, World)}
         with self._blamed("comparing the families"):

@@ -7,10 +7,10 @@ from typing import Any
 from sim.core.errors import InputError
 from sim.core.parallel import Progress, no_progress, ordered_map
 from sim.core.sources import source_digest
+from sim.freezing import fresh
 from sim.model.params import plain_values
 from sim.output.files import PathLike
 from sim.output.writer import check_folder
-from sim.studies import fresh
 from sim.studies.posterior import varied_in
 from sim.studies.record import content_hash
 from sim.studies.running import check_measurements

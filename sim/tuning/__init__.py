@@ -10,7 +10,7 @@ from sim.studies.study import load
 from sim.tuning.adopting import check_adopting
 from sim.tuning.fit import Fit
 from sim.tuning.objective import Free
-from sim.tuning.posterior.result import Posterior
+from sim.tuning.posterior.summary import Posterior
 from sim.tuning.problem import problem_of
 
 if TYPE_CHECKING:

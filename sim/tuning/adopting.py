@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sim.core.errors import InputError
+from sim.freezing.register import amendable, register, stated
 from sim.output.files import read_text, write_text
 from sim.studies.posterior import Adopted, FittedParameter, Interval, basis_of, read_adopted
-from sim.studies.registering import amendable, register, stated
 from sim.studies.running import check_measurements
 from sim.studies.setting import TRIALS, Setting
 from sim.studies.study import Study

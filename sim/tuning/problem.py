@@ -67,7 +67,7 @@ def problem_of(
         )
     names = [figure.measurement for figure in figures]
     if posterior:
-        from sim.tuning.posterior.tables import can_ask_worlds
+        from sim.tuning.posterior.simulated import can_ask_worlds
 
         direct = can_ask_worlds(setting, original, names)
     else:

@@ -10,8 +10,8 @@ from typing import Any
 from sim.output import figures
 from sim.output.document import Block, Bullets, Document, Heading, Picture, Table
 from sim.output.text import csv_text, number, printable
-from sim.studies import charts
-from sim.studies.labels import Labels
+from sim.studies.report import charts
+from sim.studies.report.labels import Labels
 from sim.studies.setting import Setting
 
 _POINTER = (

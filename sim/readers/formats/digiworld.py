@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from sim.core.errors import InputError
+from sim.parsing.storage import file_text
 from sim.readers.source import NOTE, PROBLEM, Record, parse_json
-from sim.readers.storage import file_text
 
 AXES = ("instance", "profile", "theme", "ui_state")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sim.core.errors import InputError
-from sim.readers.cells import column_key
+from sim.parsing.cells import column_key
 from sim.readers.columns import USUAL, Request
 from sim.readers.source import NOTE, PROBLEM, Record, Source, Stated, from_records
 

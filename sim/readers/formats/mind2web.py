@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from sim.core.errors import InputError
+from sim.parsing.sheet import column_key
 from sim.readers.columns import USUAL
 from sim.readers.source import NOTE, PROBLEM, Record, Source
-from sim.readers.tables import column_key
 
 HUMAN_LABEL = "_human_label"
 LABELS, VERDICTS = "Online-Mind2Web labels", "Online-Mind2Web"

@@ -4,8 +4,8 @@ import math
 from collections import Counter
 
 from sim.output.document import Block, Bullets, Item, Paragraph, Table
-from sim.studies.labels import MOST_DIGITS, Labels, scale, scaled
 from sim.studies.report.evidence import Data, Evidence, measured, one_line, sizes_text
+from sim.studies.report.labels import MOST_DIGITS, Labels, scale, scaled
 from sim.studies.report.posterior import RULE, fraction
 from sim.studies.verdicts import fitted_but_called_held_out
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from sim.model import Params
-from sim.studies.labels import Labels
 from sim.studies.plan import PLACEHOLDER, Plan
+from sim.studies.report.labels import Labels
 from sim.studies.study import Study
 from sim.studies.verdicts import Summary
 

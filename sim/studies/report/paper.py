@@ -3,9 +3,9 @@
 import math
 
 from sim.output.document import Block, Table
-from sim.studies.labels import scaled
 from sim.studies.plan import PaperFigure
 from sim.studies.report.evidence import Evidence
+from sim.studies.report.labels import scaled
 
 _USES = {
     "target": "A target is a value that tuning aims at.",

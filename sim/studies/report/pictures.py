@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from sim.core.errors import InputError, unknown
 from sim.output.document import Picture
-from sim.studies import charts
-from sim.studies.charts import Point
+from sim.studies.report import charts
+from sim.studies.report.charts import Point
 from sim.studies.report.evidence import Evidence, measured, one_line
 
 if TYPE_CHECKING:

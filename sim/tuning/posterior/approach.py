@@ -9,7 +9,7 @@ import numpy as np
 
 from sim.tuning.posterior.likelihood import Likelihood
 from sim.tuning.posterior.prior import UNIFORM_PRECISION
-from sim.tuning.posterior.tables import Floats
+from sim.tuning.posterior.simulated import Floats
 
 _STEPS, _LONGEST_STEP = 7, 0.2
 

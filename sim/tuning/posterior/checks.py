@@ -4,7 +4,7 @@ import numpy as np
 
 from sim.tuning.posterior.inference import Inference
 from sim.tuning.posterior.likelihood import Likelihood
-from sim.tuning.posterior.tables import Floats, Tables
+from sim.tuning.posterior.simulated import Floats, Tables
 
 
 def p_value(design: Tables, found: Inference) -> float:

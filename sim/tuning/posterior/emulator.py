@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.core.parallel import ordered_map
-from sim.studies.measurements import Request
+from sim.studies.measurements import Asked
 from sim.tuning.objective import Knob
-from sim.tuning.posterior.tables import Floats
+from sim.tuning.posterior.simulated import Floats
 
 Indices = NDArray[np.intp]
 
@@ -40,7 +40,7 @@ class Block(NamedTuple):
 
 
 def blocks_of(
-    requests: Sequence[Request | None], knobs: Sequence[Knob], centre: Floats, linear: Sequence[int]
+    requests: Sequence[Asked | None], knobs: Sequence[Knob], centre: Floats, linear: Sequence[int]
 ) -> list[Block]:
     """The cells, grouped by what can move them.
 

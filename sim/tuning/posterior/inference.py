@@ -17,7 +17,7 @@ from sim.tuning.posterior.approach import noisy_fits
 from sim.tuning.posterior.likelihood import Likelihood
 from sim.tuning.posterior.prior import Prior
 from sim.tuning.posterior.sampler import Chains, disagreement_of_chains
-from sim.tuning.posterior.tables import Floats, Tables
+from sim.tuning.posterior.simulated import Floats, Tables
 
 DRAWS = 1000
 _CHAINS = 50

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from sim.studies.plan import PaperFigure
 from sim.tuning.objective import undefined
 from sim.tuning.posterior.emulator import Emulator, blocks_of, logistic
-from sim.tuning.posterior.tables import Floats, Tables
+from sim.tuning.posterior.simulated import Floats, Tables
 
 _INDEPENDENT_PART = 0.002
 """Of each cell's variance. Without it, cells that fix each other would allow no miss at all."""

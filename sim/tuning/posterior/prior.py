@@ -21,7 +21,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim.tuning.objective import Knob
-from sim.tuning.posterior.tables import Floats
+from sim.tuning.posterior.simulated import Floats
 
 _CROWD = 12
 _LEAST_SQUARES = 0.01

@@ -11,7 +11,7 @@ from sim.output import figures
 from sim.output.document import Block, Bullets, Document, Heading, Picture, Table
 from sim.output.text import csv_text, number, printable
 from sim.studies.setting import Setting
-from sim.tuning.posterior.tables import Floats
+from sim.tuning.posterior.simulated import Floats
 from sim.tuning.report import adopting, beside_the_paper, data_files
 
 _MOST_ROWS = 40

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from sim.tuning.posterior.tables import Floats
+from sim.tuning.posterior.simulated import Floats
 
 _ACCEPTANCE = 0.8
 _MOST_LEAPS = 24

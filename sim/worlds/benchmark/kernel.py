@@ -1,4 +1,4 @@
-"""The benchmark world's kernel. `tests/benchmark_twin.py` says the same thing plainly.
+"""The benchmark world's kernel. `tests/support/benchmark_twin.py` says the same thing plainly.
 
 A block of tasks runs in lanes, with one array for each variable, and one trial after another. A
 trajectory's rubrics are the bits of a word. Every step is a small loop without branches, which

@@ -1,4 +1,4 @@
-"""The rubric world's kernel. `tests/rubric_twin.py` says the same thing plainly.
+"""The rubric world's kernel. `tests/support/rubric_twin.py` says the same thing plainly.
 
 A block of trajectories runs in lanes, with one array for each variable. A trajectory's rubrics
 are the bits of a word, so a mechanism is a draw for each bit and then a little mask algebra.

@@ -26,7 +26,7 @@ from sim.model.trajectories import Trajectories
 from sim.model.world import Piece, one_table
 from sim.stats.groups import Codes, Floats
 from sim.worlds.subclasses import overrides
-from sim.worlds.suite import tables
+from sim.worlds.suite import tabulating
 from sim.worlds.suite.run import AXES, SuiteRun
 
 # Scenarios in each of DigiWorld's apps (facebookresearch/digiworld at c8978495).
@@ -137,7 +137,7 @@ class Suite(World):
 
     def simulate(self, n: int, seed: int, *, start: int = 0) -> pd.DataFrame:
         """A row for each trajectory, run after run. Each run adds fresh tasks to the same apps."""
-        return tables.frame(self, Piece.of_simulate(n, seed, start))
+        return tabulating.frame(self, Piece.of_simulate(n, seed, start))
 
     def draw_piece(self, piece: Piece) -> Trajectories:
         return one_table(self.draw_agents(piece))
@@ -145,7 +145,7 @@ class Suite(World):
     def draw_agents(self, piece: Piece) -> dict[str, Trajectories]:
         if overrides(self, Suite, "simulate"):
             return dict(super().draw_piece(piece).by_agent())
-        return tables.by_agent(self, piece)
+        return tabulating.by_agent(self, piece)
 
     def rows_per_trial(self) -> float:
         return self.configurations_run() * len(self.agents())

@@ -1,4 +1,4 @@
-"""The web world's kernel. `tests/web_twin.py` says the same thing plainly.
+"""The web world's kernel. `tests/support/web_twin.py` says the same thing plainly.
 
 A block of runs goes in lanes, with one array for each variable. A run's reference steps, and its
 requirements, are the bits of a word: a mechanism is a draw for each bit, then some mask algebra.

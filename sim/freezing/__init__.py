@@ -1,0 +1,1 @@
+"""Registering a study, freezing its outputs, and verifying them."""

@@ -1,0 +1,1 @@
+"""What only serves programs written against an earlier release."""

@@ -1,0 +1,268 @@
+"""`plan`: the cheapest design that meets a goal, or the best one within a budget."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from sim.analysis.findings import Findings, share
+from sim.core.errors import InputError, check_range
+from sim.core.rng import checked_seed
+from sim.power import pilot as pilots
+from sim.power import report
+from sim.power.designs import Design, Forecast, Population
+from sim.power.rehearsal import rehearse
+from sim.readers.columns import ReadOptions, flag
+from sim.readers.files import Data
+from sim.readers.rows import MAX_NAMES, load
+
+MAX_REPEATS = 100
+"""Configurations of a task, and trials of a configuration."""
+MAX_SIMULATED = 200_000
+_RUNS, _SIMULATED_TRAJECTORIES = 2000, 2 * 10**7
+_REHEARSALS = 4
+_VARIANCES = ("task_variance", "configuration_variance", "trial_variance")
+_RANGES = {
+    **dict.fromkeys(("difference", "width"), (0.0001, 0.5)),
+    **dict.fromkeys(_VARIANCES, (0, 0.25)),
+    **dict.fromkeys(("task_cost", "configuration_cost"), (0, 10**6)),
+    "power": (0.5, 0.999),
+    "rate": (0.001, 0.999),
+    "correlation": (0, 0.99),
+}
+_ALIASES = {
+    "task_variance": "scenario_variance",
+    "trial_variance": "rollout_variance",
+    "max_tasks": "max_scenarios",
+    "task_cost": "scenario_cost",
+}
+_KEY_ALIASES = _ALIASES | {"tasks": "scenarios", "trials": "rollouts", "trajectories": "episodes"}
+
+
+class PlanOptions(ReadOptions, total=False):
+    """How to read the pilot, and the arguments' aliases."""
+
+    scenario_variance: float | None
+    rollout_variance: float | None
+    max_scenarios: int | None
+    scenario_cost: float
+
+
+def plan(
+    pilot: Data | None = None,
+    *,
+    difference: float | None = None,
+    width: float | None = None,
+    budget: int | None = None,
+    power: float = 0.8,
+    rate: float | None = None,
+    task_variance: float | None = None,
+    configuration_variance: float | None = None,
+    trial_variance: float | None = None,
+    correlation: float | None = None,
+    apps: int | None = None,
+    max_tasks: int | None = None,
+    task_cost: float | None = None,
+    configuration_cost: float = 0,
+    seed: int = 0,
+    threshold: float | None = None,
+    unscored: str = "skip",
+    **options: Unpack[PlanOptions],
+) -> Findings:
+    """Power analysis: how many tasks, configurations and trials a real benchmark needs.
+
+    This is not a study's plan, the file of claims that `sim.new` writes and `sim.run` runs.
+    Give a goal (`difference`, `width` or `budget`), and a pilot or variances.
+
+    Args:
+        pilot: Earlier results, as for `analyze`. Values stated below override the pilot's.
+        difference: A gap between two agents' rates to detect, such as 0.05.
+        width: The full width that one agent's 95% interval should have.
+        budget: Trajectories to spend on each agent.
+        power: The chance of detecting the difference.
+        rate: The success rate; by default the pilot's, or 0.5.
+        task_variance: Between an app's tasks.
+        configuration_variance: Between a task's configurations.
+        trial_variance: Between a configuration's trials. Without a pilot, it is by default what
+            the other two leave of rate × (1 − rate).
+        correlation: Of two agents' task difficulties; by default the pilot's, or 0.
+        apps: How many apps share the tasks equally; by default the pilot's, or 1.
+        max_tasks: How many tasks there are to run.
+        task_cost: What making a task costs, in trajectories; by default nothing.
+        configuration_cost: What making a configuration costs, in trajectories.
+        seed: Of the simulation that checks the design.
+        threshold: The lowest score in the pilot that passes.
+        unscored: "skip" leaves the pilot's missing scores out, and "fail" counts them as failures.
+        **options: How to read the pilot, such as `axis=["theme"]`. Also the aliases
+            `scenario_variance`, `rollout_variance`, `max_scenarios` and `scenario_cost`.
+    """
+    given = _stated({**locals(), **options})
+    _check(given)
+    columns = {key: value for key, value in options.items() if key not in _ALIASES.values()}
+    rows = None if pilot is None else load(pilot, columns, threshold=threshold, unscored=unscored)
+    found, notes = pilots.estimate(rows, unscored) if rows else ({}, [])
+    population = _population(found, given, notes)
+    forecast, designs, simulated = _rehearsed(Forecast(population, difference), given)
+    listed = [_described(design, forecast, given) for design in designs]
+    document = listed[0] | {
+        "simulated": simulated,
+        "designs": listed,
+        "assumed": _with_aliases(asdict(population)),
+        "columns": rows.columns if rows else None,
+        "notes": notes + _shortfalls(listed[0], simulated, given),
+    }
+    blocks = report.blocks(document, forecast)
+    if rows:
+        blocks.insert(0, rows.describe())
+    figures = {"designs": partial(report.figure, forecast, designs)}
+    records = {"designs": listed}
+    return Findings(
+        document, "Power analysis", blocks, records, figures, rows.paths if rows else ()
+    )
+
+
+def _stated(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    given = {key: value for key, value in arguments.items() if value is not None}
+    for name, alias in _ALIASES.items():
+        if alias in given:
+            if name in given:
+                raise InputError(f"{alias} is another name for {name}. Give only one of them.")
+            given[name] = given.pop(alias)
+    return given
+
+
+def _with_aliases(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {alias: fields[key] for key, alias in _KEY_ALIASES.items() if key in fields}
+
+
+def _check(given: Mapping[str, Any]) -> None:
+    for key, (low, high) in _RANGES.items():
+        if key in given and not low <= given[key] <= high:
+            raise InputError(f"{flag(key)} {given[key]}: give a number from {low} to {high:,}.")
+    for key, high in (("budget", 10**12), ("max_tasks", 10**12), ("apps", MAX_NAMES)):
+        check_range(flag(key), given.get(key, 1), 1, high)
+    checked_seed(given["seed"])
+    if not given.keys() & {"difference", "width", "budget"}:
+        raise InputError("Give a goal, such as --difference 0.05, --width 0.1 or --budget 2000.")
+    if not ("pilot" in given or any(given.get(key) for key in _VARIANCES)):
+        raise InputError("Give a pilot's results, or at least --task-variance.")
+
+
+def _population(found: Mapping[str, Any], given: Mapping[str, Any], notes: list[str]) -> Population:
+    defaults = {**dict.fromkeys(_VARIANCES, 0.0), "rate": 0.5, "correlation": 0.0, "apps": 1}
+    values: dict[str, Any] = {
+        key: given.get(key, found.get(key, defaults[key])) for key in defaults
+    }
+    total, room = sum(values[key] for key in _VARIANCES), values["rate"] * (1 - values["rate"])
+    if not found and total < room - 1e-9:
+        if "trial_variance" in given:
+            notes.append(
+                f"The variances add up to under {room:.4g}, which takes partial scores. For passes "
+                "and fails, leave out --trial-variance: it is then the rest."
+            )
+        else:
+            values["trial_variance"] = room - total
+    # A pilot's estimates may overshoot a little by chance.
+    if not total or (total > room + 1e-9 and given.keys() & {"rate", *_VARIANCES}):
+        raise InputError(
+            f"The variances add up to {total:.4g}, but at a rate of {values['rate']:.4g} their sum "
+            f"lies above 0 and at most {room:.4g}. Change them, or --rate."
+        )
+    if "difference" in given and "correlation" not in {*found, *given}:
+        notes.append(
+            "The agents are assumed not to find the same tasks hard, which errs towards more "
+            "trajectories. Give --correlation, or a pilot with two agents."
+        )
+    return Population(**values)
+
+
+def _rehearsed(
+    forecast: Forecast, given: Mapping[str, Any]
+) -> tuple[Forecast, list[Design], dict[str, float] | None]:
+    """Choose and simulate. Where the formula promised too much, add a margin and choose again."""
+    for rehearsals_left in reversed(range(_REHEARSALS)):
+        designs = _choose(forecast, given)
+        best = designs[0]
+        if math.prod(best) > MAX_SIMULATED:
+            return forecast, designs, None
+        runs = min(_RUNS, _SIMULATED_TRAJECTORIES // math.prod(best))
+        reached = rehearse(forecast.population, best, forecast.difference, runs, given["seed"])
+        corrected = forecast
+        if reached["width"] > 1.005 * forecast.width(best):
+            corrected = corrected.with_width(best, reached["width"])
+        if forecast.difference and _below(reached["power"], forecast.power(best), runs):
+            corrected = corrected.with_power(best, reached["power"])
+        if corrected is forecast:
+            break
+        forecast = corrected
+        if not rehearsals_left or _choose(forecast, given)[0] == best:
+            break
+    return forecast, designs, {"runs": runs, **reached}
+
+
+def _below(reached: float, promised: float, runs: int) -> bool:
+    """Whether a simulated fraction is more than two standard errors below its promise."""
+    return reached < promised - 2 * math.sqrt(promised * (1 - promised) / runs)
+
+
+def _choose(forecast: Forecast, given: Mapping[str, Any]) -> list[Design]:
+    """The best design first, then the best with each of some usual numbers of repeats."""
+    population, budget = forecast.population, given.get("budget")
+    # Repeating a level helps only if it is known to vary.
+    configurations, trials = np.meshgrid(
+        np.arange(1, 1 + (MAX_REPEATS if population.configuration_variance else 1)),
+        np.arange(1, 1 + (MAX_REPEATS if population.trial_variance else 1)),
+    )
+    grid, most = Design(1, configurations.ravel(), trials.ravel()), given.get("max_tasks", math.inf)
+    if budget:
+        tasks = np.minimum(budget / _cost(grid, given), most) // population.apps * population.apps
+    else:
+        tasks = forecast.tasks_needed(grid, given.get("width"), given["power"])
+    possible = (tasks >= 2 * population.apps) & (tasks <= most)
+    if not possible.any():
+        least = "two tasks in each app" if budget else f"{tasks.min():,.0f} tasks"
+        limits = " or ".join(flag(key) for key in ("budget", "max_tasks") if key in given)
+        raise InputError(f"This needs at least {least}. Raise {limits}.")
+    grid = Design(*(values[possible] for values in grid._replace(tasks=tasks)))
+    cost = _cost(grid, given)
+    shortfall = -forecast.power(grid) if forecast.difference else forecast.width(grid)
+    error = population.standard_error(grid, forecast.difference)
+    order = np.lexsort((cost, error, shortfall) if budget else (error, cost))
+    usual = [order[grid.trials[order] == count][:1] for count in (1, 3, 5, 10)]
+    usual += [order[grid.configurations[order] == count][:1] for count in (1, 3, 5, 10)]
+    shown = order[np.isin(order, np.concatenate([order[:1], *usual]))]
+    return [Design(*(int(values[at]) for values in grid)) for at in shown]
+
+
+def _cost(design: Design, given: Mapping[str, Any]) -> Any:
+    of_configuration = given["configuration_cost"] + design.trials
+    return design.tasks * (given.get("task_cost", 0) + design.configurations * of_configuration)
+
+
+def _described(design: Design, forecast: Forecast, given: Mapping[str, Any]) -> dict[str, Any]:
+    fields = design._asdict() | {
+        "trajectories": math.prod(design),
+        "cost": float(_cost(design, given)),
+        "width": float(forecast.width(design)),
+        "power": float(forecast.power(design)) if forecast.difference else math.nan,
+    }
+    return _with_aliases(fields)
+
+
+def _shortfalls(
+    best: Mapping[str, Any], simulated: Mapping[str, float] | None, given: Mapping[str, Any]
+) -> list[str]:
+    notes = []
+    if not simulated:
+        notes.append(f"A design of over {MAX_SIMULATED:,} trajectories is not simulated.")
+    elif _below(simulated["coverage"], 0.94, int(simulated["runs"])):
+        notes.append(f"The interval covers only {share(simulated['coverage'])}. Run more tasks.")
+    subject = "This budget" if "budget" in given else "This design"
+    if best["power"] < given["power"]:
+        notes.append(f"{subject} falls short of {given['power']:.0%} power.")
+    if best["width"] > given.get("width", math.inf):
+        notes.append(f"{subject} falls short of a width of {share(given['width'])}.")
+    return notes
