@@ -118,8 +118,10 @@ def register(
     """
     with output.progress(study):
         done = sim.register(study, reason=reason, upgrade=upgrade, root=root)
+    for warning in done.warnings:
+        output.warn(warning)
     if json:
-        return output.json({"study": study} | done._asdict())
+        return output.json({"study": study} | done._asdict() | {"warnings": done.warnings})
     output.say(f"{study}: {done.status}.", "bold")
     _print_changes(done.changes)
     output.say(f"Plan hash: {done.plan_sha256}", wrap=False)

@@ -1,6 +1,6 @@
 """Registering a plan, and amending the registration."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -18,9 +18,9 @@ from sim.freezing.stored import (
 from sim.output.files import PathLike, locked, write_text
 from sim.output.writer import written_names
 from sim.studies.experiment import digest
+from sim.studies.plan import NEWEST_FORMAT
 from sim.studies.posterior import varied_in
 from sim.studies.record import (
-    NEWEST_FORMAT,
     Amendment,
     Freeze,
     PinnedWorld,
@@ -36,11 +36,17 @@ from sim.studies.usage import changed_files, digests, file_differences
 from sim.studies.verdicts import fitted_but_called_held_out
 
 
-class Registered(NamedTuple):
+class _Outcome(NamedTuple):
     status: str
     """registered, amended or unchanged."""
     plan_sha256: str
     changes: list[str]
+
+
+class Registered(_Outcome):
+    """A tuple of three, as it was released. What was added since is reached by name."""
+
+    warnings: Sequence[str] = ()
 
 
 def register(
@@ -59,11 +65,13 @@ def register(
             record, changes = _first(found, stated(reason))
         else:
             record, changes = _amended(found, found.registration, stated(reason), upgrade)
-        if record == found.registration:
-            return Registered("unchanged", record.plan_sha256, changes)
-        write_text(found.record_path, record.text())
-        status = "amended" if found.registration else "registered"
-        return Registered(status, record.plan_sha256, changes)
+        status = "unchanged"
+        if record != found.registration:
+            write_text(found.record_path, record.text())
+            status = "amended" if found.registration else "registered"
+        done = Registered(status, record.plan_sha256, changes)
+        done.warnings = fitted_but_called_held_out(found.plan)
+        return done
 
 
 @contextmanager
@@ -127,7 +135,9 @@ def _amended(
 def revised(study: Study, new_format: int) -> tuple[Registration, list[str]]:
     """The record of the study as it is now, with its history, and how it differs from the last."""
     old, edits = study.registration, changed_files(study)
-    if new_format > 1 and (mislabelled := fitted_but_called_held_out(study.plan)):
+    # Release 0.1 registered such a plan, so one of its format gets only a warning.
+    is_strict = new_format > 1 and study.plan.format > 1
+    if is_strict and (mislabelled := fitted_but_called_held_out(study.plan)):
         raise InputError(
             f"{study.plan_path}: {mislabelled[0]} Give the claim the role fitted or, if the "
             "figure was never tuned to, mark the figure `held_out = true`."

@@ -13,7 +13,7 @@ from sim.output.files import PathLike
 from sim.output.text import FORMULA_STARTS
 from sim.output.writer import standing_path
 from sim.studies.plan import check_format
-from sim.studies.record import NEWEST_FORMAT, Freeze, content_hash, differences
+from sim.studies.record import Freeze, content_hash, differences
 from sim.studies.result import MEASUREMENTS, RECORD_KEYS, RESULTS, SUMS, Result, sha256
 from sim.studies.setting import Setting
 from sim.studies.study import Location, Study, load
@@ -29,7 +29,7 @@ _NUMBERS = {"median", "mean", "se", "low", "high", "holds", "paper_se", "simulat
 def stored_files(at: Location) -> dict[str, bytes]:
     paths = {name: standing_path(at.outputs, name) for name in _FROZEN}
     stored = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
-    check_format(results_of(stored), paths[RESULTS], NEWEST_FORMAT)
+    check_format(results_of(stored), paths[RESULTS])
     return stored
 
 

@@ -25,7 +25,7 @@ def plan_text(name: str, world: str, paper: Paper, tasks: int, choices: Choices)
     lines = [
         "# A study's plan. It is data: nothing here is run as code. Rates are fractions.",
         "# Edit it freely until you register it; after that, a change takes a reason.",
-        "format = 2",
+        "format = 3",
         _line("title", name),
         _line("question", "Can one simple world of tasks and agents give these figures?"),
         _line("about", " ".join([about, *choices.assumptions]), "cite the source here"),

@@ -12,7 +12,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from sim.core.errors import InputError, unknown
 
-FORMAT: Final = 1
+NEWEST_FORMAT: Final = 3
+"""Of the plans, registrations, results and adopted draws that this release writes."""
 MAX_REPLICATES = 10**6
 MAX_SIZE = 10**9
 SCORE_SD = 0.30  # of one task's score; fixed, so that a fit cannot widen its own error bars
@@ -150,7 +151,7 @@ class Tune(Section):
 
 
 class Plan(Section):
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     """In format 1, a size named `trials` leaves a world's own statistics at one trial."""
     title: Text
     question: str = ""
@@ -260,7 +261,7 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: this is not valid TOML: {error}.") from None
 
 
-def check_format(content: Any, path: Path | str, newest: int = FORMAT) -> None:
+def check_format(content: Any, path: Path | str, newest: int = NEWEST_FORMAT) -> None:
     version = content.get("format") if isinstance(content, dict) else None
     if isinstance(version, int) and version > newest:
         raise InputError(

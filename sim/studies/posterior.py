@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from sim.studies.setting import Setting
     from sim.studies.study import Study
 
+METHOD = 2
+"""The version of the fitting method. Raise it when a table would get another posterior."""
 _LIMIT_MB = 100
 
 Varied = Mapping[str, Mapping[str, NDArray[np.float64]]]
@@ -53,9 +55,14 @@ class Basis(Section):
 
 
 class Adopted(Section):
-    format: Literal[1]
+    format: Literal[1, 3]
+    """Release 0.2 wrote format 1, which has neither `method` nor `hardest`."""
+    method: int | None = None
     fits: bool
+    """False if the fit was rejected: no parameters could have produced the table."""
     p_value: float
+    hardest: list[str] = Field(default_factory=list)
+    """The measurements that a rejected fit missed by most, worst first."""
     settled: bool
     priors: str
     true_tasks: int = Field(ge=1, le=MAX_SIZE)
@@ -76,6 +83,10 @@ class Adopted(Section):
     @property
     def count(self) -> int:
         return len(next(iter(self.draws.values())))
+
+    def summary(self) -> dict[str, Any]:
+        """What results.json says of the fit. A field that the file lacks is left out."""
+        return self.model_dump(exclude={"format", "basis", "draws"}, exclude_unset=True)
 
     def text(self) -> str:
         """JSON with a line for each parameter or figure."""

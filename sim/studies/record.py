@@ -12,7 +12,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Final, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -20,7 +20,6 @@ from sim.core.errors import InputError
 from sim.output.text import json_text
 from sim.studies.plan import Section, check_format, validated
 
-NEWEST_FORMAT: Final = 2
 _SEAL = "record_sha256"
 _SHOWN_CHANGES = 12
 _DEEPEST = 32
@@ -53,7 +52,7 @@ class Freeze(Section):
 class Registration(Section):
     """A field that a record was not given is not written, so old records keep their digests."""
 
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     plan_sha256: str
     experiment_sha256: str
     files: dict[str, str] = Field(default_factory=dict)
@@ -98,9 +97,9 @@ def parse_record(text: str, path: Path) -> Registration:
         raise InputError(f"{path}: not valid JSON: {error}. {restore}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path}: this is no registration. {restore}")
-    check_format(content, path, NEWEST_FORMAT)
+    check_format(content, path)
     seal = content.pop(_SEAL, None)
-    is_sealed = content.get("format") == 2 or seal or "files" in content or "frozen" in content
+    is_sealed = content.get("format") in (2, 3) or seal or "files" in content or "frozen" in content
     if is_sealed and seal != content_hash(content):
         raise EditedRecord(f"{path} was edited: it does not match its {_SEAL}. {restore}")
     record = validated(Registration, content, path)

@@ -125,9 +125,8 @@ class Result(Presentable):
             "paper": [paper_entry(figure, summaries[figure.measurement]) for figure in plan.paper],
         }
         if adopted := setting.study.posterior:
-            fit = adopted.model_dump(exclude={"format", "basis", "draws"})
             runs = {name: spread(columns[name]) for name in plan.report_measurements()}
-            document["posterior"] = {"draws": adopted.count, **fit, "runs": runs}
+            document["posterior"] = {"draws": adopted.count, **adopted.summary(), "runs": runs}
         return cls(setting, document, summaries, columns)
 
     def recorded_in(self, study: Study) -> "Result":

@@ -11,15 +11,9 @@ from sim.core.errors import InputError, unknown
 from sim.model import Params
 from sim.output.files import PathLike, read_text
 from sim.studies import experiment, families
-from sim.studies.plan import Plan, parse_toml, validated
+from sim.studies.plan import NEWEST_FORMAT, Plan, parse_toml, validated
 from sim.studies.posterior import Adopted, adopted_by
-from sim.studies.record import (
-    NEWEST_FORMAT,
-    Registration,
-    content_hash,
-    parse_record,
-    require_plain,
-)
+from sim.studies.record import Registration, content_hash, parse_record, require_plain
 
 _PACKAGE = Path(__file__).parent.parent
 BUNDLED = _PACKAGE if (_PACKAGE / "prereg").is_dir() else _PACKAGE.parent
@@ -125,6 +119,7 @@ class Study(Location):
 
     @property
     def results_format(self) -> int:
+        """The format whose rules give the frozen bytes: that of the registration, if any."""
         return self.registration.format if self.registration else NEWEST_FORMAT
 
     @property

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sim.core.errors import InputError
 from sim.freezing.register import amendable, register, stated
 from sim.output.files import read_text, write_text
-from sim.studies.posterior import Adopted, FittedParameter, Interval, basis_of, read_adopted
+from sim.studies.plan import NEWEST_FORMAT
+from sim.studies.posterior import METHOD, Adopted, FittedParameter, Interval, basis_of, read_adopted
 from sim.studies.running import check_measurements
 from sim.studies.setting import TRIALS, Setting
 from sim.studies.study import Study
@@ -61,8 +62,9 @@ def _adopted(fit: "Fitted", data: dict[str, Any], study: Study) -> Adopted:
     tasks = max((n for size, n in data["sizes"].items() if size != TRIALS), default=1)
     targets = [row for row in data["targets"] if math.isfinite(row["fitted"])]
     return Adopted(
-        format=1,
-        **{key: data[key] for key in ("fits", "p_value", "settled", "priors")},
+        format=NEWEST_FORMAT,
+        method=METHOD,
+        **{key: data[key] for key in ("fits", "p_value", "hardest", "settled", "priors")},
         true_tasks=min(max(_TIMES_THE_PAPER * tasks, _FEWEST_TRUE_TASKS), _MOST_TRUE_TASKS),
         true_trials=data["sizes"].get(TRIALS, 1),
         parameters=[
@@ -91,8 +93,10 @@ def adopt(fit: "Fitted", reason: str | None) -> Adoption:
     written = [path for path in reversed(new) if new[path] is not None]
     if study.registration is None:
         return Adoption(written, amended=False)
+    # Format 1 has no place for the digest of the draws.
+    upgrade = draws is not None and study.registration.format == 1
     try:
-        done = register(study.name, reason=reason, upgrade=draws is not None, root=root)
+        done = register(study.name, reason=reason, upgrade=upgrade, root=root)
     except InputError:
         _put(old)
         raise

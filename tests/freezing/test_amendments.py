@@ -151,7 +151,7 @@ def test_an_amendment_after_the_freeze_fails_verify_and_cannot_be_taken_back(fro
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [('"kept": 1.0', '"kept": 0.5'), ('"format": 2', '"format": 1')]
+    ("old", "new"), [('"kept": 1.0', '"kept": 0.5'), ('"format": 3', '"format": 1')]
 )
 def test_an_edited_registration_is_refused(frozen, old, new):
     edit(RECORD, old, new)
@@ -178,13 +178,23 @@ def test_an_edited_report_fails_and_a_later_releases_wording_does_not(frozen, mo
 
 @pytest.mark.parametrize("synonym", ["fair.perfect", "fair.pass^1"])
 def test_a_synonym_does_not_make_a_tuning_target_held_out(synonym):
+    edit(PLAN_FILE, "format = 1", "format = 3")
     edit(PLAN_FILE, 'role = "structural"', 'role = "held-out"')
     edit(PLAN_FILE, '{ measurement = "heads"', f'{{ measurement = "{synonym}"')
     edit(PLAN_FILE, 'measurement = "heads"', 'measurement = "fair.success"')
     assert f"{synonym} is a tuning target" in refused("register", "coins")
 
 
-def test_a_held_out_claim_may_not_test_a_tuning_target():
+def test_a_format_1_plan_whose_held_out_claim_tests_a_target_registers_with_a_warning():
+    edit(PLAN_FILE, 'role = "structural"', 'role = "held-out"')
+    done = trajsim("register", "coins", "--json")
+    assert (done.code, done.json["status"]) == (0, "registered")
+    assert "C1 is labelled held-out" in done.err and len(done.json["warnings"]) == 1
+
+
+@pytest.mark.parametrize("plan_format", [2, 3])
+def test_a_held_out_claim_may_not_test_a_tuning_target(plan_format):
+    edit(PLAN_FILE, "format = 1", f"format = {plan_format}")
     edit(PLAN_FILE, 'role = "structural"', 'role = "held-out"')
     assert "C1 is labelled held-out, but heads is a tuning target" in refused("register", "coins")
     assert "labelled held-out" in trajsim("run", "coins").out
@@ -296,4 +306,15 @@ def test_format_1_stays_as_it_is_until_it_is_moved_up(format_1):
     sim.register("coins", upgrade=True)
     result = sim.freeze("coins", reason="Exact intervals").result
     assert result.holds and result.measurements.equals(measurements)
-    assert json.loads(contents(OUTPUTS)["results.json"])["format"] == 2 and check().ok
+    assert json.loads(contents(OUTPUTS)["results.json"])["format"] == 3 and check().ok
+
+
+@pytest.mark.slow
+def test_format_2_stays_as_it_is_through_an_amendment_and_a_new_fit():
+    shutil.copytree(STORED / "release2/studies", ".", dirs_exist_ok=True)
+    record = Path("prereg/tau.registration.json")
+    edit(Path("prereg/tau.toml"), "seed = 1", "seed = 2")
+    assert sim.register("tau", reason="Another seed").status == "amended"
+    assert trajsim("tune", "tau", "--adopt", "--reason", "Again").code == 0
+    assert json.loads(record.read_text())["format"] == 2
+    assert "the registration's format: 2 → 3" in sim.register("tau", upgrade=True).changes

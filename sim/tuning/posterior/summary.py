@@ -123,6 +123,17 @@ class Posterior(Fitted):
     def fits(self) -> bool:
         return self.p_value >= NO_FIT
 
+    @functools.cached_property
+    def _hardest(self) -> list[str]:
+        """The figures that a rejected fit misses by most, worst first."""
+        if self.fits:
+            return []
+        surprises = np.abs(self._found.likelihood.surprises(self._found.points))
+        worst = [
+            cell for cell in np.argsort(-surprises)[:5] if surprises[cell] > surprises.max() / 2
+        ]
+        return [self._problem.aimed[cell].measurement for cell in worst]
+
     def _with_status(self, status: str) -> list[str]:
         return [row["name"] for row in self._parameters if row["status"] == status]
 
@@ -157,6 +168,7 @@ class Posterior(Fitted):
             "method": "posterior",
             "fits": self.fits,
             "p_value": self.p_value,
+            "hardest": self._hardest,
             "settled": self._found.settled,
             "draws": len(self._draws),
             "seed": self._seed,
@@ -211,15 +223,10 @@ class Posterior(Fitted):
         chance = f"p = {self.p_value:.2g}" if self.p_value else f"p < {1 / len(self._draws):g}"
         if self.fits:
             return f"These worlds could have produced the table ({chance})."
-        surprises = np.abs(self._found.likelihood.surprises(self._found.points))
-        worst = [
-            cell for cell in np.argsort(-surprises)[:5] if surprises[cell] > surprises.max() / 2
-        ]
-        names = [self._problem.aimed[cell].measurement for cell in worst]
         return (
             f"No parameters within the bounds could have produced this table ({chance}), so don't "
-            f"rely on the intervals. Hardest to fit: {few(names)}. Check those figures and their "
-            "n, widen the bounds, or free another parameter."
+            f"rely on the intervals. Hardest to fit: {few(self._hardest)}. Check those figures "
+            "and their n, widen the bounds, or free another parameter."
         )
 
     def summary(self) -> Document:
