@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sim.studies.plan import Claim, PaperFigure
+from sim.studies.plan import Claim, Condition, PaperFigure
 from sim.studies.verdicts import (
     Columns,
     Summary,
@@ -27,20 +27,21 @@ def claim_entry(
     def measured(name: str) -> dict[str, Any]:
         return {"measurement": name} | fixed_summary(columns[name], results_format)._asdict()
 
+    def tested(condition: Condition) -> dict[str, Any]:
+        row = measured(condition.measurement) | {
+            "comparison": condition.comparison,
+            "threshold": condition.threshold,
+            "verdict": condition_verdict(condition, columns, results_format),
+        }
+        if condition.margin:
+            row["margin"] = measured(condition.margin)
+        return row
+
     judged: dict[str, Any] = {
         "id": claim.id,
         "verdict": claim_verdict(claim, columns, results_format),
         "holds": fixed(share_holding(claim, columns)),
-        "conditions": [
-            measured(condition.measurement)
-            | {"comparison": condition.comparison, "threshold": condition.threshold}
-            | {
-                "verdict": condition_verdict(
-                    condition, columns[condition.measurement], results_format
-                )
-            }
-            for condition in claim.conditions
-        ],
+        "conditions": [tested(condition) for condition in claim.conditions],
         "shown": [measured(name) for name in claim.show],
     }
     if truths is not None:

@@ -84,6 +84,8 @@ class Condition(Section):
     measurement: Text
     comparison: Literal["<", "<=", ">", ">="]
     threshold: float
+    margin: Text | None = None
+    """Another measurement: half the width of this one's own interval, as over real cases."""
 
 
 class Claim(Section):
@@ -97,7 +99,9 @@ class Claim(Section):
 
     @property
     def measurements(self) -> list[str]:
-        return [condition.measurement for condition in self.conditions] + self.show
+        tested = [condition.measurement for condition in self.conditions]
+        margins = [condition.margin for condition in self.conditions if condition.margin]
+        return tested + margins + self.show
 
 
 class Control(Section):

@@ -156,8 +156,7 @@ class Result(Presentable):
         controls = {entry["id"]: entry for entry in self._data["controls"]}
         if control not in controls:
             raise InputError(unknown("control", control, controls))
-        claims = controls[control]["claims"]
-        rows = {row["measurement"]: row for c in claims for row in c["conditions"] + c["shown"]}
+        rows = self.evidence.under(control)
         if measurement not in rows:
             raise InputError(unknown("measurement of a claim", measurement, rows))
         return Summary(*(rows[measurement][key] for key in Summary._fields))

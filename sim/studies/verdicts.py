@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, stdtrit
 
+from sim.core.errors import InputError
 from sim.studies.plan import Claim, Condition, Plan
 
 LEVEL = 0.99
@@ -98,22 +99,46 @@ def _t_summary(column: NDArray[np.float64]) -> Summary:
     return Summary(mean, se, mean - _quantile(count) * se, mean + _quantile(count) * se, undefined)
 
 
-def condition_verdict(
-    condition: Condition, column: NDArray[np.float64], results_format: int = 1
-) -> str:
+def condition_verdict(condition: Condition, columns: Columns, results_format: int = 1) -> str:
+    """A verdict needs the whole Monte Carlo interval, widened by any margin, on one side."""
+    column, margins = columns[condition.measurement], _margins(condition, columns)
     summary = summarise(column, results_format)
     # A mean over a minority of replicates describes those, not the world.
-    if math.isnan(summary.se) or 2 * summary.undefined > len(column):
+    undefined = int(np.isnan(column + margins).sum())
+    if math.isnan(summary.se) or 2 * undefined > len(column):
         return "inconclusive"
+    margin = _t_summary(margins).mean
     compare = _COMPARE[condition.comparison]
-    ends = {compare(end, condition.threshold) for end in (summary.low, summary.high)}
-    return "inconclusive" if len(ends) == 2 else "pass" if True in ends else "fail"
+    ends = (summary.low - margin, summary.high + margin)
+    met = {compare(end, condition.threshold) for end in ends}
+    return "inconclusive" if len(met) == 2 else "pass" if True in met else "fail"
+
+
+def _margins(condition: Condition, columns: Columns) -> NDArray[np.float64]:
+    if condition.margin is None:
+        return np.zeros_like(columns[condition.measurement])
+    margins = columns[condition.margin]
+    if (margins < 0).any():
+        raise InputError(
+            f"The margin {condition.margin} is negative. It should be half the width of the "
+            f"interval of {condition.measurement}."
+        )
+    return margins
+
+
+def _met_and_missed(
+    condition: Condition, columns: Columns
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """In each replicate. It is neither if undefined, or within its margin of the threshold."""
+    values, margins = columns[condition.measurement], _margins(condition, columns)
+    compare = _COMPARE[condition.comparison]
+    low, high = (compare(end, condition.threshold) for end in (values - margins, values + margins))
+    return low & high, ~low & ~high & ~np.isnan(values + margins)
 
 
 def claim_verdict(claim: Claim, columns: Columns, results_format: int = 1) -> str:
     verdicts = {
-        condition_verdict(condition, columns[condition.measurement], results_format)
-        for condition in claim.conditions
+        condition_verdict(condition, columns, results_format) for condition in claim.conditions
     }
     return next(verdict for verdict in ("fail", "inconclusive", "pass") if verdict in verdicts)
 
@@ -128,8 +153,8 @@ def is_broken(claim: Claim, columns: Columns, results_format: int) -> bool:
         return True
     for condition in claim.conditions:
         column = columns[condition.measurement]
-        is_constant = (column == column[0]).all()
-        if is_constant and not _COMPARE[condition.comparison](column[0], condition.threshold):
+        _, missed = _met_and_missed(condition, columns)
+        if (column == column[0]).all() and missed.all():
             return True
     return False
 
@@ -139,12 +164,8 @@ def verdict_over_worlds(conditions: Sequence[Condition], truths: Columns) -> tup
 
     A world in which a measurement is undefined counts for neither a pass nor a failure.
     """
-    holds = [_COMPARE[c.comparison](truths[c.measurement], c.threshold) for c in conditions]
-    defined = [~np.isnan(truths[c.measurement]) for c in conditions]
-    holding = np.all(holds, axis=0)
-    failing = np.any(
-        [is_defined & ~held for is_defined, held in zip(defined, holds, strict=True)], axis=0
-    )
+    met, missed = zip(*(_met_and_missed(each, truths) for each in conditions), strict=True)
+    holding, failing = np.all(met, axis=0), np.any(missed, axis=0)
     fraction = fixed(int(holding.sum()) / len(holding))
     if fraction >= SURE:
         return "pass", fraction
@@ -183,5 +204,5 @@ def _one_spelling(measurement: str) -> str:
 
 def share_holding(claim: Claim, columns: Columns) -> float:
     """How often all conditions hold in one replicate. An undefined measurement does not hold."""
-    holds = [_COMPARE[c.comparison](columns[c.measurement], c.threshold) for c in claim.conditions]
-    return float(np.all(holds, axis=0).mean())
+    met = [_met_and_missed(condition, columns)[0] for condition in claim.conditions]
+    return float(np.all(met, axis=0).mean())

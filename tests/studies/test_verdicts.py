@@ -5,14 +5,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from studykit import EXPERIMENT, PLAN, make_study
 
+import sim
 from sim.studies.plan import Claim, PaperFigure
-from sim.studies.verdicts import claim_verdict, fixed, share_holding, summarise
+from sim.studies.verdicts import (
+    claim_verdict,
+    fixed,
+    is_broken,
+    share_holding,
+    summarise,
+    verdict_over_worlds,
+)
 
 
 def claim(*conditions):
-    keys = ("measurement", "comparison", "threshold")
-    conditions = [dict(zip(keys, condition, strict=True)) for condition in conditions]
+    keys = ("measurement", "comparison", "threshold", "margin")
+    conditions = [dict(zip(keys, condition, strict=False)) for condition in conditions]
     return Claim(id="C", text="t", role="fitted", conditions=conditions)
 
 
@@ -64,3 +73,39 @@ def test_the_last_bit_cannot_tip_a_tie():
 def test_a_papers_zero_has_an_error():
     zero = PaperFigure(measurement="m", value=0, n=22, source="s")
     assert zero.error == pytest.approx(math.sqrt(2 * 24 / 26**3))
+
+
+@pytest.mark.parametrize(
+    ("lead", "margin", "verdict"),
+    [
+        (0.27, 0.26, "pass"),
+        (0.27, 0.28, "inconclusive"),
+        (-0.27, 0.28, "inconclusive"),
+        (-0.27, 0.26, "fail"),
+        (0.27, math.nan, "inconclusive"),
+    ],
+)
+def test_a_lead_takes_its_own_interval(lead, margin, verdict):
+    leads = claim(("lead", ">", 0, "margin"))
+    columns = {"lead": np.full(40, lead), "margin": np.full(40, margin)}
+    assert claim_verdict(leads, columns, 3) == verdict
+    assert verdict_over_worlds(leads.conditions, columns)[0] == verdict
+    assert share_holding(leads, columns) == (verdict == "pass")
+    assert is_broken(leads, columns, 3) == (verdict == "fail")
+
+
+def test_a_margin_adds_to_the_simulations_error_and_is_never_negative():
+    columns = COLUMNS | {"margin": np.full(101, 0.1)}
+    assert claim_verdict(claim(("x", ">", 0.31, "margin")), columns) == "pass"
+    assert claim_verdict(claim(("x", ">", 0.34, "margin")), columns) == "inconclusive"
+    with pytest.raises(sim.InputError, match="margin is negative"):
+        claim_verdict(claim(("x", ">", 0, "margin")), COLUMNS | {"margin": np.full(101, -0.1)})
+
+
+def test_a_plan_names_the_margin_and_the_result_shows_it(tmp_path):
+    plan = PLAN.replace("threshold = 0.4", 'threshold = 0.4, margin = "reach"')
+    make_study(tmp_path, plan, EXPERIMENT.replace('{"heads":', '{"reach": 0.2, "heads":'))
+    result = sim.run("coins", root=tmp_path)
+    assert result.verdict("C1") == "inconclusive" and result.holds is False
+    assert result.under("never", "reach").mean == 0.2
+    assert f"{100 * result['heads'].mean:.1f} ± 20.0%" in result._repr_markdown_()

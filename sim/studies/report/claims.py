@@ -47,6 +47,15 @@ def digits_for(row: Data, labels: Labels) -> int:
     return digits
 
 
+def mean_text(row: Data, labels: Labels) -> str:
+    """The mean, with its margin if the claim gives it one."""
+    name, digits = row["measurement"], digits_for(row, labels)
+    if "margin" not in row:
+        return labels.text(name, row["mean"], digits)
+    mean = scaled(row["mean"], labels.unit(name), digits)
+    return f"{mean} ± {labels.text(name, row['margin']['mean'], digits)}"
+
+
 def brief(evidence: Evidence) -> list[Block]:
     """For a terminal: one table, then the claims in words."""
     claims, labels = evidence.data["claims"], evidence.labels
@@ -60,8 +69,7 @@ def brief(evidence: Evidence) -> list[Block]:
         lead = [claim["id"], claim["verdict"], _role(claim, evidence)]
         for row in claim["conditions"]:
             name = row["measurement"]
-            mean = labels.text(name, row["mean"], digits_for(row, labels))
-            rows.append([*lead, labels.label(name), mean, needs(row, labels)])
+            rows.append([*lead, labels.label(name), mean_text(row, labels), needs(row, labels)])
             lead = [""] * len(lead)
     return [
         Table(["Id", "Verdict", "Role", "Measurement", "Mean", "Needs"], rows),
@@ -107,7 +115,7 @@ def _conditions(evidence: Evidence) -> Table:
                 [
                     claim["id"] if place == 0 else "",
                     labels.label(name),
-                    labels.text(name, row["mean"], digits),
+                    mean_text(row, labels),
                     labels.interval(name, row["low"], row["high"], digits),
                     needs(row, labels) if is_condition else "–",
                     _MET[row["verdict"]] if is_condition else "–",

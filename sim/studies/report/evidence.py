@@ -38,7 +38,9 @@ class Evidence:
     def under(self, control: str) -> dict[str, Data]:
         """The claims' measurements with a control applied, by name."""
         (entry,) = (entry for entry in self.data["controls"] if entry["id"] == control)
-        return {row["measurement"]: row for claim in entry["claims"] for row in measured(claim)}
+        rows = [row for claim in entry["claims"] for row in measured(claim)]
+        margins = [row["margin"] for row in rows if "margin" in row]
+        return {row["measurement"]: row for row in rows + margins}
 
     def filled(self, text: str) -> str:
         """The plan's text on one line, with the numbers that it quotes."""

@@ -4,7 +4,7 @@ import math
 
 from sim.output.document import Block, Bullets, Item, Paragraph
 from sim.studies.plan import Finding
-from sim.studies.report.claims import digits_for, needs
+from sim.studies.report.claims import mean_text, needs
 from sim.studies.report.evidence import Data, Evidence, assignments, listed, one_line
 from sim.studies.report.posterior import fraction
 
@@ -118,7 +118,7 @@ def _outcome(claim: Data, evidence: Evidence) -> Item:
     rows = claim["conditions"]
     row = next((row for row in rows if row["verdict"] == claim["verdict"]), rows[0])
     name, labels = row["measurement"], evidence.labels
-    mean = labels.text(name, row["mean"], digits_for(row, labels))
+    mean = mean_text(row, labels)
     text = (
         f"“{one_line(claim['text'])}” The simulation gives {mean} "
         f"for “{labels.label(name)}”, and the claim needs {needs(row, labels)}."
