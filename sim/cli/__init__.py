@@ -27,6 +27,7 @@ from sim.cli import (
 )
 from sim.cli.usage import Verb, Verbs
 from sim.core.errors import InputError
+from sim.parsing.refusal import Refusal, mended_command
 
 _INTERRUPTED = 130
 
@@ -83,6 +84,12 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="trajsim")
+    except Refusal as refusal:
+        message = refusal.listed()
+        if refusal.mend:
+            message += f"\nThis command reads it:\n{mended_command(sys.argv[1:], refusal.mend)}"
+        output.warn(message, label="error")
+        sys.exit(2)
     except InputError as error:
         output.warn(str(error), label="error")
         sys.exit(2)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from sim.core.errors import InputError
+from sim.parsing.roles import parse_columns
 
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write tables, report and figures here.")]
@@ -36,6 +37,8 @@ def with_flags(flags: dict[str, Any]) -> Callable[[Callable[..., None]], Callabl
     def decorate(verb: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(verb)
         def command(**values: Any) -> None:
+            if values.get("columns"):
+                values["columns"] = parse_columns(values["columns"])
             verb(**{key: v for key, v in values.items() if v is not None or key not in flags})
 
         keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)

@@ -42,6 +42,14 @@ VERDICTS = _columns(
     steps="Column of trajectory lengths.",
 )
 READING = {
+    "columns": Annotated[
+        list[str] | None,
+        Option(
+            "--column",
+            metavar="ROLE=NAME",
+            help="Give a column a role, as in score=reward or cost=usd. Repeatable.",
+        ),
+    ],
     "threshold": option(float, "X", "The lowest score that passes."),
     "unscored": option(str, "skip|fail", "Leave out missing scores (default), or fail them."),
     "pool": Annotated[

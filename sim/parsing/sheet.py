@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from sim.core.errors import InputError, unknown
 from sim.core.parallel import ordered_map
 from sim.parsing import storage
+from sim.parsing.account import PassedOver
 from sim.parsing.cells import MAYBE_THOUSANDS
 from sim.parsing.cells import cell_text as cell_text
 from sim.parsing.cells import column_key as column_key
@@ -36,6 +37,7 @@ class Sheet:
     places: "pd.Index[Any]"
     """The number of each row's `unit`."""
     unit: str = "line"
+    passed_over: tuple[PassedOver, ...] = ()
 
     def __contains__(self, name: str) -> bool:
         return name in self.columns

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from sim.model.masks import MAX_RUBRICS
 from sim.model.trajectories import Trajectories
-from sim.parsing.coded import CodedText
+from sim.parsing.account import Account
 from sim.readers.columns import AXIS, LABELS, OUTCOMES, USUAL, Request
 from sim.readers.joining import FILE, axis_keys, group_keys
 from sim.readers.source import Source, Stated
 from sim.stats.groups import Floats, members
 
+BOOKKEEPING = ("file_number", "worst_case", "best_case", "rubrics_passed", "worst_score")
 _OF_RUBRICS = ("rubric", "weight", *OUTCOMES)
 
 
@@ -36,7 +37,15 @@ class Origin:
     rubrics: pd.DataFrame | None
     """A row for each rubric, with its trajectory under `row`. A file may have more rubrics than a
     mask holds, and missing verdicts, and a judge's and a human's verdict on each."""
-    others: Callable[[], dict[str, CodedText]]
+    others: Callable[[], dict[str, Any]]
+    account: Account
+
+    def describe(self) -> str:
+        """What every output opens with."""
+        used = [f"{role} = {name}" for role, name in self.columns.items() if role != "axis"]
+        used += [f"axis = {name}" for name in self.columns["axis"]]
+        passing = "" if self.threshold is None else f" Scores of {self.threshold:g} or more pass."
+        return f"{self.account.sentence()} Columns: {', '.join(used)}.{passing}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +62,10 @@ class Results(Trajectories):
         """What the reader chose, left out or found odd."""
         return list(self.origin.notes) if self.origin else []
 
+    def column_names(self) -> list[str]:
+        """The columns of `to_frame`, in its order."""
+        return [name for name in super().column_names() if name not in BOOKKEEPING]
+
     def rubric_frame(self) -> pd.DataFrame:
         """A DataFrame with a row for each rubric: row (of this table), rubric, passed, weight."""
         if self.origin is None or (rubrics := self.origin.rubrics) is None:
@@ -62,7 +75,7 @@ class Results(Trajectories):
         return rubrics[["row", "rubric"]].assign(passed=passed, weight=weight)
 
 
-def assemble(frame: pd.DataFrame, tasks: Any, pooled: bool, **origin: Any) -> Results:
+def assemble(frame: pd.DataFrame, tasks: Any, pooled: bool, rows: int, **origin: Any) -> Results:
     """The table of a `Joined` frame, which has a row for each trajectory or for each rubric."""
     rubrics = None
     if "rubric" in frame:
@@ -85,6 +98,18 @@ def assemble(frame: pd.DataFrame, tasks: Any, pooled: bool, **origin: Any) -> Re
     labels["task"] = pd.Index(pd.arrays.ArrowExtensionArray(tasks))
     if "score" not in columns:  # a judge's verdicts and human labels, as in a judged world
         columns |= {"score": columns["judge"], "true_success": columns["human"]}
+    columns["file_number"] = frame[FILE].cat.codes.to_numpy()
+    if rubrics is None:
+        columns["worst_case"] = np.nan_to_num(columns["score"], nan=0)
+        columns["best_case"] = np.nan_to_num(columns["score"], nan=1)
+    counts = {
+        "agents": len(labels["agent"]),
+        "tasks": len(
+            pd.unique(group_keys(frame[[key for key in ("app", "task") if key in frame]]))
+        ),
+        "trials": len(frame),
+    }
+    origin["account"] = Account(sum(path.exists() for path in origin["paths"]), rows, counts)
     results = Results(columns, labels, tuple(axes.values()), of_rubrics=rubrics is not None)
     file = frame[FILE].cat.codes.to_numpy()
     return _with_origin(results, Origin(file=file, rubrics=rubrics, **origin))
@@ -122,6 +147,12 @@ def _collapse(frame: pd.DataFrame, row: NDArray[Any]) -> pd.DataFrame:
     if "weight" in frame:
         weight = _weights(frame, row)
         table["score"] = np.bincount(row, weight * verdict) / np.bincount(row, weight)
+    known = np.nan_to_num(verdict)
+    weight = _weights(frame, row)
+    table["rubrics_passed"] = np.bincount(row, known)
+    table["worst_case"] = (np.bincount(row, known) == count).astype(float)
+    table["best_case"] = (np.bincount(row, verdict != 0) == count).astype(float)
+    table["worst_score"] = np.bincount(row, weight * known) / np.bincount(row, weight)
     if "score" not in frame:
         table["true_success"] = table["human"]
     # One empty row stands for a lost trajectory, whose rubrics are unknown.

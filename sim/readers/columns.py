@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 
 from sim.core.errors import InputError, unknown
 from sim.parsing.cells import column_key
+from sim.parsing.roles import Columns, named_columns
 from sim.parsing.sheet import Sheet
 
 # Where a table has several of a role's names, the first wins.
@@ -32,6 +33,9 @@ USUAL = {
     "judge": ("judge", "judge_label", "predicted_label", "final_eval"),
     "human": ("human", "human_label"),
     "steps": ("steps", "n_steps", "num_steps", "length"),
+    "cost": ("cost", "cost_usd", "total_cost", "agent_cost"),
+    "tokens": ("tokens", "total_tokens", "n_tokens"),
+    "seconds": ("seconds", "duration", "total_time"),
     "group": ("group", "domain", "category", "task_family"),
     "length": ("length",),
     "n_rubrics": ("n_rubrics", "num_rubrics"),
@@ -55,6 +59,7 @@ _JUDGED = {"judge": "success", "human": "true_success"}
 class ReadOptions(TypedDict, total=False):
     """How to read results. `sim.read` describes each option."""
 
+    columns: Columns | None
     task: str | None
     score: str | None
     agent: str | None
@@ -117,6 +122,8 @@ def request(
 ) -> Request:
     """Check the user's options: those of `ReadOptions`, further roles, and `threshold`."""
     given = {key: value for key, value in options.items() if value is not None}
+    for role, names in named_columns(given.pop("columns", None), [*USUAL, "axis"]).items():
+        given[role] = names if role == "axis" else "".join(names[:1])
     axis = given.pop("axis", ())
     settings = {
         key: given.pop(key) for key in ("threshold", "records", "total", "pool") if key in given

@@ -26,7 +26,19 @@ from sim.readers.formats import id_lists, inspect_ai, mind2web
 from sim.readers.parts import read_part
 from sim.readers.source import Source
 
-_EXTRAS = ("n_apps", "group", "length", "n_rubrics", "steps", "judge", "human", *SIDE_OUTCOMES)
+_EXTRAS = (
+    "n_apps",
+    "group",
+    "length",
+    "n_rubrics",
+    "steps",
+    "cost",
+    "tokens",
+    "seconds",
+    "judge",
+    "human",
+    *SIDE_OUTCOMES,
+)
 
 
 def read(
@@ -68,6 +80,26 @@ def read(
     return with_masks(with_plain_task_names(results))
 
 
+def load(
+    data: Data,
+    options: Mapping[str, Any],
+    outcomes: Sequence[str] = ("score",),
+    threshold: float | None = None,
+) -> Results:
+    """Results for a verb, which needs a column for each of `outcomes`. Unscored ones are NaN."""
+    extras = [role for role in _EXTRAS if role not in (*outcomes, *SIDE_OUTCOMES)]
+    roles = ["weight"] if "score" in outcomes else []
+    asked = request({**options, "threshold": threshold}, outcomes, roles, extras)
+    if (
+        isinstance(data, Results)
+        and data.origin
+        and asked.is_plain
+        and all(map(data.has, outcomes))
+    ):
+        return data
+    return read_requested(data, asked)
+
+
 def check_unscored(unscored: str) -> None:
     if unscored not in ("skip", "fail"):
         raise InputError(f"--unscored: {unknown('choice', str(unscored), ('skip', 'fail'))}")
@@ -95,6 +127,7 @@ def read_requested(data: Data, asked: Request, *, fail_unscored: bool = False) -
         notes=notes,
         threshold=asked.threshold,
         others=partial(joining.others, parts),
+        rows=sum(len(part.table) for part in parts),
     )
 
 
