@@ -25,12 +25,11 @@ def params(world: Name, root: options.Root = None, json: options.Json = False) -
     Example: trajsim params rubric
     """
     from sim.listing import find_world
-    from sim.model import World
-    from sim.model.statistics import STATISTICS
+    from sim.model import World, registry
 
     rows = sim.parameters(world, root=root).to_dict("records")
     model = find_world(world, root)
-    statistics = STATISTICS | dict(model.statistics) if issubclass(model, World) else {}
+    statistics = registry.forms() | dict(model.statistics) if issubclass(model, World) else {}
     if json:
         head = {"world": world, "version": model.version}
         return output.json(head | {"parameters": rows, "statistics": statistics})

@@ -1,120 +1,91 @@
-"""Bins: the part of a statistic's name, in brackets, that selects tasks."""
+"""The trajectories that a bin selects, and what its budget leaves of them."""
 
 import functools
 import math
-import re
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sim.core.errors import InputError, unknown
+from sim.model.columns import Columns
+from sim.model.quantities import failure
+from sim.model.registry import BIN_FORMS, QUANTITIES, Bin, Term, find_axis
+from sim.model.registry import Range as Range
+from sim.model.registry import parse_bin as parse_bin
 
-if TYPE_CHECKING:
-    from sim.model.trajectories import Trajectories
-
+__all__ = ["Bin"]
 COLUMNS = {"apps": "n_apps", "rubrics": "n_rubrics", "length": "length"}
-"""The column behind each attribute that has numeric bins."""
 
-_NUMBER = r"\d+(?:\.\d+)?"
-_RANGE = re.compile(
-    rf"(?:(?P<attribute>apps|rubrics|length) )?"
-    rf"(?:(?P<low>{_NUMBER})(?:(?P<open>\+)|-(?P<strict><)?(?P<high>{_NUMBER}))?"
-    rf"|<(?P<below>{_NUMBER}))"
-)
-_FORMS = "2-3 or 7+ (apps), 'rubrics 3-5', 'length <30', 'budget 50' or 'group NAME'"
+OUTCOMES: dict[str, Term] = {"succeeded": "success", "failed": failure}
+"""Names in a bin that select by outcome, as in steps[failed], unless a group is called so."""
 
 
-class Range(NamedTuple):
-    """The tasks whose attribute lies from `low` to `high`, both included."""
-
-    attribute: str
-    low: float
-    high: float
-
-
-class Bin(NamedTuple):
-    """The tasks that lie in all the `ranges` and have all the `names` among their labels."""
-
-    ranges: tuple[Range, ...] = ()
-    names: tuple[str, ...] = ()
-    budget: int | None = None
-    """A trajectory that took more steps than this counts as cut off, and earns nothing."""
-
-
-@functools.lru_cache(4096)
-def parse_bin(label: str) -> Bin:
-    """Read a bin such as "rubrics 3-5" or "airline,length 30+"."""
-    # What follows "group " is a name to its end, so that a name may hold commas or be a number.
-    head, *group = re.split(r"(?:^|,)\s*group ", label, maxsplit=1)
-    ranges, names, budget = [], [], None
-    for part in (part.strip() for part in head.split(",")):
-        if part in ("", "all"):
-            continue
-        if match := re.fullmatch(r"budget (\d+)", part):
-            budget = int(match[1])
-        elif match := _RANGE.fullmatch(part):
-            ranges.append(_range(match, label))
-        elif re.match(r"(apps|rubrics|length|budget) ", part):
-            raise InputError(f"bin {label!r}: write it like {_FORMS}.")
-        else:
-            names.append(part)
-    return Bin(tuple(ranges), (*names, *group), budget)
-
-
-def _range(match: re.Match[str], label: str) -> Range:
-    low = float(match["low"] or 0)
-    high = math.inf if match["open"] else float(match["high"] or match["below"] or low)
-    if high < low:
-        raise InputError(f"bin {label!r}: put the lower end first.")
-    if match["strict"] or match["below"]:
-        high = math.nextafter(high, -math.inf)
-    return Range(match["attribute"] or "apps", low, high)
-
-
-def rows_in(rows: "Trajectories", chosen: Bin) -> NDArray[np.bool_] | None:
-    """Which rows are in the bin. None stands for all of them."""
+def rows_in(rows: Columns, chosen: Bin) -> NDArray[np.bool_] | None:
+    """Which rows are in the bin, whatever their outcome. None stands for all of them."""
     conditions = []
     for attribute, low, high in chosen.ranges:
-        values = required(rows, COLUMNS[attribute], f"A bin of {attribute}")
+        axis = find_axis(attribute)
+        assert axis is not None
+        values = rows.required(axis.column, f"A bin of {attribute}")
         if values.dtype.kind in "iu":  # whole ends spare NumPy a conversion of every value
             low, high = math.ceil(low), math.floor(min(high, 2**62))
         conditions.append((values >= low) & (values <= high))
     for name in chosen.names:
-        column, code = _find_label(rows, name)
-        conditions.append(rows.column(column) == code)
+        if found := _find_label(rows, name):
+            column, code = found
+            conditions.append(rows.column(column) == code)
+        elif name not in OUTCOMES:
+            known = [label for c, own in _labels(rows).items() if c != "agent" for label in own]
+            raise InputError(f"{unknown('group', name, known)} A bin is written like {BIN_FORMS}.")
     return functools.reduce(np.logical_and, conditions) if conditions else None
 
 
-def has_labels(rows: "Trajectories", chosen: Bin) -> bool:
+def outcomes_in(rows: Columns, chosen: Bin) -> list[Term]:
+    """The outcomes that the bin asks for."""
+    return [OUTCOMES[n] for n in chosen.names if n in OUTCOMES and not _find_label(rows, n)]
+
+
+def has_labels(rows: Columns, chosen: Bin) -> bool:
     """Whether the table knows each group or app that the bin names."""
-    try:
-        for name in chosen.names:
-            _find_label(rows, name)
-    except InputError:
-        return False
-    return True
+    return all(name in OUTCOMES or _find_label(rows, name) for name in chosen.names)
 
 
-def required(rows: "Trajectories", column: str, who: str) -> NDArray[Any]:
-    """A column, or an error that says who needs it."""
-    if not rows.has(column):
+def _labels(rows: Columns) -> dict[str, list[str]]:
+    """Those of groups, apps, and any other column but a task's or a trial's."""
+    columns = [c for c in dict.fromkeys(["group", "app", *rows.labels]) if c in rows.labels]
+    return {c: list(map(str, rows.labels[c])) for c in columns if c not in ("task", "trial")}
+
+
+def _find_label(rows: Columns, name: str) -> tuple[str, int] | None:
+    """Its column and its code."""
+    for column, labels in _labels(rows).items():
+        if name in labels:
+            return column, labels.index(name)
+    return None
+
+
+def term_values(rows: Columns, term: Term, budget: int | None) -> NDArray[Any]:
+    """The term for each trajectory, had it been stopped at the budget."""
+    if not isinstance(term, str):
+        return term(lambda name: term_values(rows, name, budget))
+    if term in rows.labels:
+        raise InputError(f"The column {term!r} holds labels, which have no mean.")
+    values = rows.required(term, "This statistic")
+    if budget is None:
+        return values
+    if rows.has("attempts") and rows.column("attempts").max() > 1:
         raise InputError(
-            f"{who} needs the column {column!r}. These trajectories have: "
-            f"{', '.join(rows.column_names())}."
+            "A bin can't cut trials of several attempts, since a budget applies to each attempt. "
+            f"Set the world's budget to {budget}."
         )
-    return rows.column(column)
-
-
-def _find_label(rows: "Trajectories", name: str) -> tuple[str, int]:
-    """The column and the code of a group, an app, or any other label but a task's or a trial's."""
-    columns = dict.fromkeys(["group", "app", *rows.labels])
-    known: list[str] = []
-    for column in columns:
-        if column in rows.labels and column not in ("task", "trial"):
-            labels = [str(label) for label in rows.labels[column]]
-            if name in labels:
-                return column, labels.index(name)
-            if column != "agent":
-                known += labels
-    raise InputError(f"{unknown('group', name, known)} A bin is written like {_FORMS}.")
+    steps = rows.required("steps", "A bin of a step budget")
+    if term == "steps":
+        return np.asarray(np.minimum(steps, float(budget)))
+    if term not in QUANTITIES or not QUANTITIES[term].is_outcome:
+        raise InputError(
+            f"A bin can't cut {term} at a budget, since a row does not say what it was by then. "
+            f"Set the world's budget to {budget}."
+        )
+    earned = np.where(steps <= budget, values, 0)
+    return np.where(np.isnan(steps) | np.isnan(values), np.nan, earned)

@@ -1,27 +1,114 @@
 """How a table's columns follow from each other, and stay in step when a stage changes one."""
 
 import functools
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sim.core.errors import InputError
+from sim.core.errors import InputError, unknown
 from sim.model import masks
-
-if TYPE_CHECKING:
-    from sim.model.trajectories import Trajectories
 
 Column = NDArray[Any]
 _IDENTITY = ("agent", "task", "trial", "n_rubrics", "task_type", "weighting")
+_FIRST_COLUMNS = ("agent", "app", "group", "task", "trial", "success", "score")
+_UNSAVED = ("failed", "true_failed", "weighting", "task_type")
 
 
-def _agent(rows: "Trajectories") -> Column:
+class Grid(NamedTuple):
+    """The order of simulated rows: each task (or configuration) in turn, with all its trials."""
+
+    first: int
+    """The place of the first task (or configuration) in the random streams."""
+    trials: int
+    copies: int = 1
+    """In a batch, the number of tables of one size that follow each other."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Columns:
+    """What statistics read of `Trajectories`: its columns, stored or derived."""
+
+    columns: Mapping[str, NDArray[Any]]
+    """The stored columns. `column` also derives those that follow from them."""
+    labels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """For each column of codes, such as `group`, what code 0, 1, … stands for."""
+    axes: tuple[str, ...] = ()
+    """The columns that tell one task's configurations apart."""
+    task_types: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Attributes that are looked up by the column `task_type`."""
+    weights: NDArray[np.float64] | None = None
+    """Rubric weights: a row for each code of the column `weighting`."""
+    grid: Grid | None = None
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    @functools.cached_property
+    def cache(self) -> dict[Any, Any]:
+        """What has been worked out from the stored columns."""
+        return {}
+
+    def has(self, name: str) -> bool:
+        """Whether the column `name` is stored or can be derived."""
+        return self._find(name) is not None
+
+    def column(self, name: str) -> NDArray[Any]:
+        """One value for each trajectory. A labelled column, such as `group`, gives its codes.
+
+        Args:
+            name: The column's name.
+        """
+        values = self._find(name)
+        if values is None:
+            raise InputError(unknown("column", name, self.column_names()))
+        return values
+
+    def _find(self, name: str) -> NDArray[Any] | None:
+        if name not in self.cache:
+            if name in self.columns:
+                self.cache[name] = np.ascontiguousarray(self.columns[name])
+            elif name in self.task_types:
+                self.cache[name] = self.task_types[name].take(self.column("task_type"))
+            else:
+                self.cache[name] = DERIVED[name](self) if name in DERIVED else None
+        values: NDArray[Any] | None = self.cache[name]
+        return values
+
+    def column_names(self) -> list[str]:
+        """The columns of `to_frame`, in its order."""
+        names = [name for name in _FIRST_COLUMNS if self.has(name)]
+        if "agent" not in self.labels:
+            names.remove("agent")
+        place = names.index("task") + 1
+        names[place:place] = self.axes
+        names += [*self.task_types, *self.columns]
+        if "true_failed" in self.columns:
+            names += ["true_success", "true_score"]
+        return [name for name in dict.fromkeys(names) if name not in _UNSAVED]
+
+    @property
+    def agents(self) -> list[str]:
+        """The agents' names."""
+        return list(self.labels.get("agent", ["agent"]))
+
+    def required(self, name: str, who: str) -> NDArray[Any]:
+        """A column, or an error that says who needs it."""
+        if not self.has(name):
+            raise InputError(
+                f"{who} needs the column {name!r}. These trajectories have: "
+                f"{', '.join(self.column_names())}."
+            )
+        return self.column(name)
+
+
+def _agent(rows: Columns) -> Column:
     return np.zeros(len(rows), np.int8)
 
 
-def _task(rows: "Trajectories") -> Column | None:
+def _task(rows: Columns) -> Column | None:
     if rows.grid is None:
         return None
     first, trials, copies = rows.grid
@@ -29,7 +116,7 @@ def _task(rows: "Trajectories") -> Column | None:
     return np.tile(tasks.repeat(trials), copies)
 
 
-def _trial(rows: "Trajectories") -> Column:
+def _trial(rows: Columns) -> Column:
     if rows.grid is not None:
         return np.tile(np.arange(rows.grid.trials), len(rows) // rows.grid.trials)
     # Rows that repeat a configuration are its trials, in their order.
@@ -40,7 +127,7 @@ def _trial(rows: "Trajectories") -> Column:
     return trial
 
 
-def _success(rows: "Trajectories", prefix: str = "") -> Column | None:
+def _success(rows: Columns, prefix: str = "") -> Column | None:
     if f"{prefix}failed" in rows.columns:
         return np.asarray(rows.column(f"{prefix}failed") == 0)
     if f"{prefix}score" in rows.columns:
@@ -50,7 +137,7 @@ def _success(rows: "Trajectories", prefix: str = "") -> Column | None:
     return rows.column("success") if prefix else None
 
 
-def _score(rows: "Trajectories", prefix: str = "") -> Column | None:
+def _score(rows: Columns, prefix: str = "") -> Column | None:
     if f"{prefix}failed" in rows.columns:
         failed, counts = rows.column(f"{prefix}failed"), rows.column("n_rubrics")
         counts = counts.astype(np.uint32, copy=False)
@@ -62,24 +149,24 @@ def _score(rows: "Trajectories", prefix: str = "") -> Column | None:
     return rows.column("score") if prefix else None
 
 
-def _has_one_rubric(rows: "Trajectories") -> bool:
+def _has_one_rubric(rows: Columns) -> bool:
     """A task that only passes or fails is a task with one rubric."""
     if "n_rubrics" in rows.columns or "n_rubrics" in rows.task_types:
         return False
     return bool(np.array_equal(rows.column("score"), rows.column("success")))
 
 
-def _failed(rows: "Trajectories") -> Column | None:
+def _failed(rows: Columns) -> Column | None:
     return (rows.column("success") == 0).astype(np.uint32) if _has_one_rubric(rows) else None
 
 
-def _n_rubrics(rows: "Trajectories") -> Column | None:
+def _n_rubrics(rows: Columns) -> Column | None:
     if "failed" in rows.columns or _has_one_rubric(rows):
         return np.ones(len(rows), np.uint32)
     return None
 
 
-DERIVED: Mapping[str, Callable[["Trajectories"], Column | None]] = {
+DERIVED: Mapping[str, Callable[[Columns], Column | None]] = {
     "agent": _agent,
     "task": _task,
     "trial": _trial,
@@ -93,7 +180,7 @@ DERIVED: Mapping[str, Callable[["Trajectories"], Column | None]] = {
 """For a column that is not stored, how to work it out. None means that the table can't."""
 
 
-def group_codes(rows: "Trajectories", *names: str) -> NDArray[np.int64]:
+def group_codes(rows: Columns, *names: str) -> NDArray[np.int64]:
     """One code, from 0 without gaps, for the rows that agree on those of `names` that exist."""
     codes = np.zeros(len(rows), np.int64)
     for name in names:
@@ -104,7 +191,7 @@ def group_codes(rows: "Trajectories", *names: str) -> NDArray[np.int64]:
     return codes
 
 
-def checked_column(rows: "Trajectories", name: str, given: ArrayLike) -> Column:
+def checked_column(rows: Columns, name: str, given: ArrayLike) -> Column:
     """What a stage gave for a column, or an error that says what is wrong with it."""
     if name in _IDENTITY or name in rows.labels or name in rows.axes:
         raise InputError(f"The column {name!r} says what a row is, so a stage can't change it.")
@@ -132,7 +219,7 @@ def checked_column(rows: "Trajectories", name: str, given: ArrayLike) -> Column:
 
 
 def outcome_changes(
-    rows: "Trajectories", given: Mapping[str, Column]
+    rows: Columns, given: Mapping[str, Column]
 ) -> tuple[set[str], dict[str, Column]]:
     """The stored columns that `given` makes stale, and the columns to store."""
     changed = dict(given)

@@ -7,107 +7,31 @@ configurations, whatever their numbers of trials. With c successes in n trials o
 
 Two agents with the success rates a and b on a task disagree on it with the chance a + b − 2ab.
 
+A mean among some trajectories, such as steps[failed], weighs each task by its share of those.
+
 A mean is kept as a total and a count, which add up over the pieces of a long simulation.
 """
 
 import functools
-import operator
-import re
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.core.errors import InputError, unknown
-from sim.model.bins import Bin, parse_bin, required, rows_in
-from sim.model.columns import group_codes
+from sim.core.errors import InputError
+from sim.core.jit import kernel
+from sim.model.bins import outcomes_in, rows_in, term_values
+from sim.model.columns import Columns, group_codes
+from sim.model.quantities import ratio as ratio
+from sim.model.registry import Bin, Mean, find_statistic
+from sim.model.registry import Statistic as Statistic
+from sim.model.registry import parse as parse
 from sim.model.units import Floats, units_of
-from sim.stats.conjunction import k_eff
-
-if TYPE_CHECKING:
-    from sim.model.trajectories import Trajectories
-
-STATISTICS = {
-    "success[BIN]": "Fraction of trajectories with every rubric passed; also called perfect",
-    "score[BIN]": "Mean fraction of a task's rubrics passed, by weight",
-    "pass^K[BIN]": "Chance that all of K trials of a task succeed",
-    "pass@K[BIN]": "Chance that any of K trials succeeds",
-    "k_eff[BIN]": "ln(success) / ln(score): how many independent rubrics would give both",
-    "steps[BIN]": "Mean steps",
-    "zero_score[BIN]": "Fraction of trajectories with no rubric passed",
-    "success_drop[BIN,BIN]": "Success in the first bin less the second; likewise score_drop",
-    "true_success[BIN]": "Success before any judge graded it; likewise true_score",
-    "agreement[BIN]": "Fraction of trajectories on whose success the judge is right",
-    "mean[COLUMN]": "Mean of any column, such as one that a stage adds",
-    "rank[BIN]": "An agent's place by success, from 1; tied agents share the mean place",
-    "disagreement[BIN]": "Chance that one of two agents succeeds on a task and the other fails",
-}
-ACROSS_AGENTS = ("rank", "disagreement")
-_PLAIN = ("success", "score", "steps", "zero_score", "true_success", "true_score", "agreement")
-_NAME = re.compile(r"(?P<quantity>\w+|pass[\^@](?P<k>\d+))(?:\[(?P<bin>.+)\])?")
-
-
-class Mean(NamedTuple):
-    """The mean of one quantity over the tasks of a bin."""
-
-    quantity: str
-    bin: Bin
-    k: int = 0
-    """For the quantities "pass^" and "pass@"."""
-
-
-class Statistic(NamedTuple):
-    quantity: str
-    means: tuple[Mean, ...]
-    combine: Callable[..., Any] = np.asarray
-
-    @property
-    def trials(self) -> int:
-        """The trials of a task that it needs."""
-        return max(1, *(mean.k for mean in self.means))
-
-
-@functools.lru_cache(4096)
-def parse(name: str) -> Statistic:
-    """Read a statistic's name, such as "pass^3[airline]"."""
-    match = _NAME.fullmatch(name)
-    if not match:
-        raise _unknown(name)
-    quantity, label = match["quantity"].replace("perfect", "success"), match["bin"] or ""
-    if match["k"] and int(match["k"]) > 0:
-        return Statistic(quantity, (Mean(quantity[:5], parse_bin(label), int(match["k"])),))
-    if quantity in _PLAIN:
-        return Statistic(quantity, (Mean(quantity, parse_bin(label)),))
-    if quantity in ACROSS_AGENTS:
-        return Statistic(quantity, (Mean("success", parse_bin(label)),))
-    if quantity == "mean" and label:
-        return Statistic(quantity, (Mean(label, Bin()),))
-    if quantity == "k_eff":
-        rates = (Mean("success", parse_bin(label)), Mean("score", parse_bin(label)))
-        return Statistic(quantity, rates, _k_effs)
-    if quantity in ("success_drop", "score_drop") and label.count(",") == 1:
-        rate = quantity.removesuffix("_drop")
-        ends = tuple(Mean(rate, parse_bin(end)) for end in label.split(","))
-        return Statistic(quantity, ends, operator.sub)
-    raise _unknown(name)
-
-
-def _k_effs(success: Floats, score: Floats) -> Floats:
-    return np.array(list(map(k_eff, success.tolist(), score.tolist())))
-
-
-def _unknown(name: str) -> InputError:
-    forms = [form.removesuffix("[BIN]") for form in STATISTICS]
-    return InputError(unknown("statistic", name, forms))
 
 
 def is_statistic(name: str) -> bool:
-    try:
-        parse(name)
-    except InputError:
-        return False
-    return True
+    return find_statistic(name) is not None
 
 
 def means_of(names: Sequence[str]) -> list[Mean]:
@@ -115,29 +39,46 @@ def means_of(names: Sequence[str]) -> list[Mean]:
     return list(dict.fromkeys(mean for name in names for mean in parse(name).means))
 
 
-def totals(rows: "Trajectories", means: Sequence[Mean]) -> Floats:
+def value(rows: Columns, name: str) -> float:
+    """One statistic, over all the rows."""
+    return float(from_totals([name], totals(rows, parse(name).means))[0, 0])
+
+
+def totals(rows: Columns, means: Sequence[Mean]) -> Floats:
     """Each mean's total and count, with the shape (means, 2, tables in the batch)."""
     units = units_of(rows)
     inside = {chosen: _selection(rows, chosen) for chosen in {mean.bin for mean in means}}
     found = []
     for mean in means:
         selected = inside[mean.bin]
-        found.append(units.total(_unit_values(rows, mean, selected.rows), selected.units))
+        values, weights = _unit_values(rows, mean, selected.rows)
+        summed = units.total(values, selected.units)
+        if weights is not None:
+            summed[1] = units.total(weights, selected.units)[0]
+        found.append(summed)
     return np.array(found)
+
+
+def task_totals(rows: Columns, mean: Mean) -> Floats:
+    """What each task adds to a mean's total and to its count, with the shape (2, tasks).
+
+    Both are 0 for a task that does not count. An interval resamples these.
+    """
+    units, selected = units_of(rows), _selection(rows, mean.bin)
+    values, weights = _unit_values(rows, mean, selected.rows)
+    by_task, inside = units.by_task(values, selected.units)
+    counts = np.ones(len(by_task)) if weights is None else units.by_task(weights, selected.units)[0]
+    return np.where(inside & ~np.isnan(by_task), [by_task, counts], 0.0)
 
 
 def from_totals(names: Sequence[str], summed: Floats) -> Floats:
     """The statistics, with the shape (tables in the batch, names). An empty bin gives NaN."""
-    value = dict(zip(means_of(names), ratio(summed[:, 0], summed[:, 1]), strict=True))
+    averaged = dict(zip(means_of(names), ratio(summed[:, 0], summed[:, 1]), strict=True))
     found = [
-        statistic.combine(*(value[mean] for mean in statistic.means))
+        statistic.about.combine(*(averaged[mean] for mean in statistic.means))
         for statistic in map(parse, names)
     ]
     return np.array(found).T
-
-
-def ratio(total: Floats, count: Floats) -> Floats:
-    return np.asarray(total / np.where(count > 0, count, np.nan))
 
 
 class _Selection(NamedTuple):
@@ -148,7 +89,7 @@ class _Selection(NamedTuple):
     """Where the bin holds only some of a task's trials."""
 
 
-def _selection(rows: "Trajectories", chosen: Bin) -> _Selection:
+def _selection(rows: Columns, chosen: Bin) -> _Selection:
     inside, units = rows_in(rows, chosen), units_of(rows)
     if inside is None:
         return _Selection()
@@ -160,66 +101,84 @@ def _selection(rows: "Trajectories", chosen: Bin) -> _Selection:
     return _Selection(units=by_unit)
 
 
-def _unit_values(rows: "Trajectories", mean: Mean, only: NDArray[np.bool_] | None) -> NDArray[Any]:
-    """The quantity for each task (or configuration): over all its trials, or `only` some."""
-    units, quantity = units_of(rows), "success" if mean.k else mean.quantity
+def _unit_values(
+    rows: Columns, mean: Mean, only: NDArray[np.bool_] | None
+) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    """What each task (or configuration) adds to the total, and to the count if that is not 1.
+
+    They are taken over all its trials, or `only` some.
+    """
+    units, budget = units_of(rows), mean.bin.budget
     if mean.k > units.most_trials:
         raise InputError(
-            f"{mean.quantity}{mean.k} needs {mean.k} trials of each task, and there "
-            f"{'is 1' if units.most_trials == 1 else f'are {units.most_trials}'}. "
+            f"pass{'@' if mean.any_of_k else '^'}{mean.k} needs {mean.k} trials of each task, and "
+            f"there {'is 1' if units.most_trials == 1 else f'are {units.most_trials}'}. "
             f"Ask for trials = {mean.k} or more."
         )
+    conditions = outcomes_in(rows, mean.bin) + ([mean.among] if mean.among else [])
+    if only is None and not conditions:
+        return _of_all_trials(rows, mean._replace(bin=Bin(budget=budget))), None
+    values = term_values(rows, mean.term, budget)
     if only is not None:
-        counted = np.where(only, _row_values(rows, quantity, mean.bin.budget), np.nan)
-        return _pass_chance(mean, *units.sum_and_count(counted)) if mean.k else units.mean(counted)
-    key = (mean.quantity, mean.bin.budget, mean.k)
-    if key not in rows.cache:
+        values = np.where(only, values, np.nan)
+    if not conditions:
         if mean.k:
-            rows.cache[key] = _pass_chances(rows, mean)
-        else:
-            rows.cache[key] = units.mean(_row_values(rows, quantity, mean.bin.budget))
-    values: NDArray[Any] = rows.cache[key]
+            return _pass_chances(mean, *units.sum_and_count(values)), None
+        return units.mean(values), None
+    if mean.k:
+        raise InputError("pass^k and pass@k are of all trials, so they take no bin of an outcome.")
+    weights = functools.reduce(np.multiply, (term_values(rows, c, budget) for c in conditions))
+    weighted = np.multiply(values, weights, dtype=float)
+    return units.mean(weighted), units.mean(np.where(np.isnan(weighted), np.nan, weights))
+
+
+def _of_all_trials(rows: Columns, mean: Mean) -> NDArray[Any]:
+    """Bins, and pass^k for each k, share this work."""
+    units, budget = units_of(rows), mean.bin.budget
+    if mean not in rows.cache and not mean.k:
+        rows.cache[mean] = units.mean(term_values(rows, mean.term, budget))
+    if mean not in rows.cache:
+        wins = ("wins", mean.term, budget)
+        if wins not in rows.cache:
+            rows.cache[wins] = units.sum_and_count(term_values(rows, mean.term, budget))
+        rows.cache[mean] = _pass_chances(mean, *rows.cache[wins])
+    values: NDArray[Any] = rows.cache[mean]
     return values
 
 
-def _row_values(rows: "Trajectories", quantity: str, budget: int | None) -> NDArray[Any]:
-    if quantity == "zero_score":
-        score = _row_values(rows, "score", budget)
-        return np.where(np.isnan(score), np.nan, score == 0)
-    if quantity == "agreement":
-        verdict, truth = (_row_values(rows, name, budget) for name in ("success", "true_success"))
-        return np.asarray(1 - np.abs(np.subtract(verdict, truth, dtype=float)))
-    if quantity in rows.labels:
-        raise InputError(f"The column {quantity!r} holds labels, which have no mean.")
-    values = required(rows, quantity, "This statistic")
-    if budget is None:
-        return values
-    steps = required(rows, "steps", "A bin of a step budget")
-    if quantity == "steps":
-        return np.asarray(np.minimum(steps, float(budget)))
-    earned = np.where(steps <= budget, values, 0)
-    return np.where(np.isnan(steps) | np.isnan(values), np.nan, earned)
+def _pass_chances(mean: Mean, wins: NDArray[Any], trials: Any) -> Floats:
+    return (pass_any if mean.any_of_k else pass_all)(wins, trials, mean.k)
 
 
-def _pass_chances(rows: "Trajectories", mean: Mean) -> Floats:
-    units = units_of(rows)
-    key = ("wins", mean.bin.budget)
-    if key not in rows.cache:
-        rows.cache[key] = units.sum_and_count(_row_values(rows, "success", mean.bin.budget))
-    wins, trials = rows.cache[key]
+def pass_any(wins: NDArray[Any], trials: Any, k: int) -> Floats:
+    """pass@k of each task; NaN for one with under k trials."""
+    return 1 - pass_all(trials - wins, trials, k)
+
+
+def pass_all(wins: NDArray[Any], trials: Any, k: int) -> Floats:
+    """pass^k of each task; NaN for one with under k trials."""
     if np.ndim(trials) == 0:  # every task has as many trials, so few different chances arise
-        by_wins = _pass_chance(mean, np.arange(trials + 1), trials)
-        return np.asarray(by_wins.take(wins.astype(np.intp)))
-    return _pass_chance(mean, wins, trials)
+        return _pass_all_by_wins(int(trials), k).take(wins.astype(np.intp))
+    return _all_drawn_win(wins.astype(np.float64), trials.astype(np.float64), k)
 
 
-def _pass_chance(mean: Mean, wins: NDArray[Any], trials: Any) -> Floats:
-    """NaN for a task with under k trials."""
-    hits = wins if mean.quantity == "pass^" else trials - wins
-    all_hit = np.where(trials >= mean.k, np.ones(len(wins)), np.nan)
-    for drawn in range(mean.k):
-        all_hit *= np.maximum(hits - drawn, 0) / np.maximum(trials - drawn, 1)
-    return all_hit if mean.quantity == "pass^" else 1 - all_hit
+@functools.lru_cache(256)
+def _pass_all_by_wins(trials: int, k: int) -> Floats:
+    return _all_drawn_win(np.arange(trials + 1.0), np.full(trials + 1, float(trials)), k)
+
+
+@kernel
+def _all_drawn_win(wins: Floats, trials: Floats, k: int) -> Floats:
+    """Frozen results depend on the order of this product."""
+    chances = np.empty(len(wins))
+    for i in range(len(wins)):
+        chance = 1.0 if wins[i] >= k else 0.0
+        for drawn in range(k):
+            if chance == 0:
+                break
+            chance *= (wins[i] - drawn) / (trials[i] - drawn)
+        chances[i] = chance if trials[i] >= k else np.nan
+    return chances
 
 
 def ranks(rates: Floats) -> Floats:
@@ -230,10 +189,10 @@ def ranks(rates: Floats) -> Floats:
     return np.where(np.isnan(rates), np.nan, ahead + (level + 1) / 2)
 
 
-def task_rates(rows: "Trajectories", chosen: Bin) -> Floats:
+def task_rates(rows: Columns, chosen: Bin) -> Floats:
     """One agent's success rate on each task (or configuration); NaN outside the bin."""
     selected = _selection(rows, chosen)
-    rates = _unit_values(rows, Mean("success", chosen), selected.rows).astype(np.float64)
+    rates = _unit_values(rows, Mean("success", chosen), selected.rows)[0].astype(np.float64)
     return rates if selected.units is None else np.where(selected.units, rates, np.nan)
 
 
@@ -250,35 +209,16 @@ def disagreement_totals(rates: Floats) -> Floats:
     return np.array([(chances * present).sum(axis=-1), (others * present).sum(axis=-1)])
 
 
-def of_table(rows: "Trajectories", name: str) -> Any:
-    """What `rows[name]` gives."""
-    statistic = parse(str(name))
-    if statistic.quantity == "disagreement":
-        return _disagreement(rows, statistic.means[0].bin)
-    if statistic.quantity != "rank" and is_of_one_agent(rows, statistic):
-        return float(from_totals([name], totals(rows, statistic.means))[0, 0])
-    import pandas as pd
-
-    by_agent = {
-        agent: from_totals([name], totals(own, statistic.means))[0, 0]
-        for agent, own in rows.by_agent()
-    }
-    values = np.array(list(by_agent.values()))
-    if statistic.quantity == "rank":
-        values = ranks(values)
-    return pd.Series(values, pd.Index(by_agent, name="agent"), name=name)
-
-
-def is_of_one_agent(rows: "Trajectories", statistic: Statistic) -> bool:
+def is_of_one_agent(rows: Columns, statistic: Statistic) -> bool:
     """Whether the table has one agent, or the statistic's bin names one."""
     agents = set(rows.agents)
     return len(agents) == 1 or all(agents & set(mean.bin.names) for mean in statistic.means)
 
 
-def require_one_agent(rows: "Trajectories", names: Sequence[str]) -> None:
+def require_one_agent(rows: Columns, names: Sequence[str]) -> None:
     """Refuse a statistic that would not be one number."""
     for name in names:
-        if parse(name).quantity in ACROSS_AGENTS:
+        if parse(name).about.across_agents:
             raise InputError(
                 f"{name} compares agents. Ask a plan, or Trajectories.combine, for it."
             )
@@ -289,7 +229,8 @@ def require_one_agent(rows: "Trajectories", names: Sequence[str]) -> None:
             )
 
 
-def _disagreement(rows: "Trajectories", chosen: Bin) -> float:
+def disagreement(rows: Columns, chosen: Bin) -> float:
+    """Over all pairs of the table's agents."""
     if len(rows.agents) < 2:
         raise InputError("disagreement needs two agents. Join them with Trajectories.combine.")
     units = units_of(rows)

@@ -1,66 +1,40 @@
 """The table that every world makes, every stage changes and every reader of real files gives."""
 
 import dataclasses
-import functools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sim.core.errors import InputError, unknown
+from sim.core.errors import InputError
 from sim.model import masks, statistics
-from sim.model.columns import DERIVED, checked_column, outcome_changes
+from sim.model.columns import Columns, checked_column, outcome_changes
+from sim.model.columns import Grid as Grid
+from sim.model.registry import parse
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_FIRST_COLUMNS = ("agent", "app", "group", "task", "trial", "success", "score")
-_UNSAVED = ("failed", "true_failed", "weighting", "task_type")
 _MISSING = -1
 """The code of a missing label, as in pandas."""
 
 
-class Grid(NamedTuple):
-    """The order of simulated rows: each task (or configuration) in turn, with all its trials."""
-
-    first: int
-    """The place of the first task (or configuration) in the random streams."""
-    trials: int
-    copies: int = 1
-    """In a batch, the number of tables of one size that follow each other."""
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Trajectories:
+class Trajectories(Columns):
     """A row for each trajectory: one agent's one trial of one task.
 
     `rows["pass^3"]` is a statistic, `rows.column("steps")` is an array, and `rows.to_frame()` is a
     DataFrame. A column's name is its role, so nothing needs guessing:
 
-        agent, task, trial          who, on what, and which repeat
-        success, score              whether all rubrics passed; the weighted fraction that did
-        failed, n_rubrics           a mask whose bit k is set if rubric k failed; the rubric count
-        app, group, n_apps, length  the task's attributes
-        steps                       the steps taken
-        true_success, true_score    the outcomes before any judge graded them
+        agent, task, trial            who, on what, and which repeat
+        success, score                whether all rubrics passed; the weighted fraction that did
+        failed, n_rubrics             a mask whose bit k is set if rubric k failed; the rubric count
+        app, group, n_apps, length    the task's attributes
+        steps, cost, tokens, seconds  what it spent
+        true_success, true_score      the outcomes before any judge graded them
     """
-
-    columns: Mapping[str, NDArray[Any]]
-    """The stored columns. `column` also derives those that follow from them."""
-    labels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    """For each column of codes, such as `group`, what code 0, 1, … stands for."""
-    axes: tuple[str, ...] = ()
-    """The columns that tell one task's configurations apart."""
-    task_types: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    """Attributes that are looked up by the column `task_type`."""
-    weights: NDArray[np.float64] | None = None
-    """Rubric weights: a row for each code of the column `weighting`."""
-    grid: Grid | None = None
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
 
     def __repr__(self) -> str:
         return f"<Trajectories: {len(self):,} rows of {', '.join(self.column_names())}>"
@@ -73,50 +47,17 @@ class Trajectories:
 
         It is a number. With several agents it is a Series by agent, except "disagreement".
         """
-        return statistics.of_table(self, statistic)
+        name, parsed = str(statistic), parse(str(statistic))
+        if parsed.quantity == "disagreement":
+            return statistics.disagreement(self, parsed.bin)
+        if parsed.quantity != "rank" and statistics.is_of_one_agent(self, parsed):
+            return statistics.value(self, name)
+        import pandas as pd
 
-    @functools.cached_property
-    def cache(self) -> dict[Any, Any]:
-        """What has been worked out from the stored columns."""
-        return {}
-
-    def has(self, name: str) -> bool:
-        """Whether the column `name` is stored or can be derived."""
-        return self._find(name) is not None
-
-    def column(self, name: str) -> NDArray[Any]:
-        """One value for each trajectory. A labelled column, such as `group`, gives its codes.
-
-        Args:
-            name: The column's name.
-        """
-        values = self._find(name)
-        if values is None:
-            raise InputError(unknown("column", name, self.column_names()))
-        return values
-
-    def _find(self, name: str) -> NDArray[Any] | None:
-        if name not in self.cache:
-            if name in self.columns:
-                self.cache[name] = np.ascontiguousarray(self.columns[name])
-            elif name in self.task_types:
-                self.cache[name] = self.task_types[name].take(self.column("task_type"))
-            else:
-                self.cache[name] = DERIVED[name](self) if name in DERIVED else None
-        values: NDArray[Any] | None = self.cache[name]
-        return values
-
-    def column_names(self) -> list[str]:
-        """The columns of `to_frame`, in its order."""
-        names = [name for name in _FIRST_COLUMNS if self.has(name)]
-        if "agent" not in self.labels:
-            names.remove("agent")
-        place = names.index("task") + 1
-        names[place:place] = self.axes
-        names += [*self.task_types, *self.columns]
-        if "true_failed" in self.columns:
-            names += ["true_success", "true_score"]
-        return [name for name in dict.fromkeys(names) if name not in _UNSAVED]
+        values = np.array([statistics.value(own, name) for _, own in self.by_agent()])
+        if parsed.quantity == "rank":
+            values = statistics.ranks(values)
+        return pd.Series(values, pd.Index(self.agents[: len(values)], name="agent"), name=name)
 
     def to_frame(self) -> "pd.DataFrame":
         """A DataFrame with a row for each trajectory, in order of task and then trial."""
@@ -199,11 +140,6 @@ class Trajectories:
         return dataclasses.replace(graded, columns={**graded.columns, **truth})
 
     # Several agents.
-
-    @property
-    def agents(self) -> list[str]:
-        """The agents' names."""
-        return list(self.labels.get("agent", ["agent"]))
 
     def named(self, agent: str) -> Self:
         """A copy in which every trajectory belongs to one agent.

@@ -1,16 +1,13 @@
 """Grouping a table's rows into the units that trials repeat: tasks, or their configurations."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sim.core.jit import kernel
-from sim.model.columns import group_codes
-
-if TYPE_CHECKING:
-    from sim.model.trajectories import Trajectories
+from sim.model.columns import Columns, group_codes
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int64]
@@ -59,6 +56,13 @@ class Units:
             sums = _plain_sums(by_copy)
             if not np.isnan(sums).any():
                 return np.array([sums, np.full(self.copies, by_copy.shape[1])], np.float64)
+        values, counted = self.by_task(values, inside)
+        return _totals(values.reshape(self.copies, -1), counted.reshape(self.copies, -1))
+
+    def by_task(
+        self, values: NDArray[Any], inside: NDArray[np.bool_] | None
+    ) -> tuple[Floats, NDArray[np.bool_]]:
+        """Each task's mean of its units' `values`, and whether it has a unit `inside`."""
         counted = np.ones(len(values), bool) if inside is None else np.ascontiguousarray(inside)
         values = values.astype(np.float64, copy=False)
         if self.task is not None:
@@ -69,17 +73,17 @@ class Units:
                 np.bincount(self.task, np.where(counted, values, 0)),
             )
             values = values / np.maximum(units_of_task, 1)
-        return _totals(values.reshape(self.copies, -1), counted.reshape(self.copies, -1))
+        return values, counted
 
 
-def units_of(rows: "Trajectories") -> Units:
+def units_of(rows: Columns) -> Units:
     if Units not in rows.cache:
         rows.cache[Units] = _ragged(rows) if rows.grid is None else _on_grid(rows)
     units: Units = rows.cache[Units]
     return units
 
 
-def _on_grid(rows: "Trajectories") -> Units:
+def _on_grid(rows: Columns) -> Units:
     assert rows.grid is not None
     _, trials, copies = rows.grid
     if not rows.axes:
@@ -88,7 +92,7 @@ def _on_grid(rows: "Trajectories") -> Units:
     return Units(trials, copies, task=task - task[0])
 
 
-def _ragged(rows: "Trajectories") -> Units:
+def _ragged(rows: Columns) -> Units:
     task = group_codes(rows, "agent", "app", "task")
     unit = group_codes(rows, "agent", "app", "task", *rows.axes) if rows.axes else task
     units = Units(int(np.bincount(unit).max()), unit=unit)

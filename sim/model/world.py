@@ -12,7 +12,7 @@ from sim.core.errors import InputError, check_range, unknown
 from sim.core.parallel import Progress, no_progress, ordered_map, spans
 from sim.core.rng import BLOCK, checked_seed, derive
 from sim.model import batch, statistics
-from sim.model.bins import has_labels, required
+from sim.model.bins import has_labels
 from sim.model.frames import rows_from_frames
 from sim.model.params import Parameter, Params
 from sim.model.stage import Stage, Streams, applied, check_stage, trial_seed
@@ -313,7 +313,7 @@ class Staged(World):
         grid, tasks = _layout(rows, piece)
         for label, stage in self.labelled_stages().items():
             for column in stage.needs:
-                required(rows, column, f"On the world {self.base.name!r}, the stage {label!r}")
+                rows.required(column, f"On the world {self.base.name!r}, the stage {label!r}")
             seeds = piece.seed, piece.task_seed
             if label != stage.name:
                 seeds = derive(piece.seed, label), derive(piece.task_seed, label)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sim.core.errors import InputError
-from sim.model import Params, World, statistics
+from sim.model import Params, World, registry, statistics
 from sim.model.world import Piece
 
 MINUS = " - "
@@ -37,7 +37,8 @@ class Asked(NamedTuple):
 
     @property
     def across_agents(self) -> bool:
-        return self.statistic.partition("[")[0] in statistics.ACROSS_AGENTS
+        quantity = registry.find_quantity(self.statistic)
+        return quantity is not None and quantity.across_agents
 
 
 def owner_splits(path: str, families: Collection[str]) -> Iterator[tuple[list[str], str]]:
@@ -129,7 +130,7 @@ def across_agents(
             rows = worlds[name].draw_piece(piece)
             statistics.require_one_agent(rows, ["success"])
             for chosen in success:
-                mean = statistics.Mean("success", chosen)
+                mean = registry.Mean("success", chosen)
                 success[chosen][:, place] += statistics.totals(rows, [mean])[0, :, 0]
                 rates[chosen, name] = statistics.task_rates(rows, chosen)
         for (chosen, group), summed in differing.items():
