@@ -1,25 +1,32 @@
 """`analyze`: each agent's success rate, and what lies behind it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
-from functools import partial
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from sim import stats
-from sim.analysis import falloff, selfcheck
-from sim.analysis import report as report
-from sim.analysis.findings import Block, Findings, flatten
-from sim.analysis.headline import Estimator, app_rows, estimator, headlines, rate_name
-from sim.analysis.outcomes import Outcomes, outcomes
+from sim.analysis import falloff, report, selfcheck
+from sim.analysis.agents import (
+    Agents,
+    agents_in,
+    bounds,
+    check_choices,
+    count_unscored,
+    having,
+    in_label_order,
+    nested,
+    unscored_sentences,
+)
+from sim.analysis.findings import Block, Findings, findings_on, flatten
+from sim.analysis.headline import Estimator, app_rows, estimator, headline, rate_name
 from sim.analysis.report import LEVELS, Summary
-from sim.core.parallel import ordered_map, threads_for_arrays
+from sim.model.trajectories import Trajectories
 from sim.readers.columns import ReadOptions
 from sim.readers.files import Data
-from sim.readers.rows import load
-from sim.stats.episodes import configuration_totals
+from sim.readers.reading import load
 from sim.stats.rates import METHOD
 from sim.stats.repeats import MAX_K
 
@@ -46,21 +53,23 @@ def analyze(
         **columns: How to read the data, such as `task="id"` or `axis=["theme"]`.
     """
     intervals = estimator(method, seed)
-    rows = load(data, columns, threshold=threshold, unscored=unscored)
-    if method == "bootstrap":  # its draws follow the codes, which must not follow the rows' order
-        rows = rows.in_label_order()
-    agents = outcomes(rows, unscored, weighting)
-    summaries, remarks = _summaries(agents, intervals)
-    notes = [*rows.notes, *remarks]
-    by = "apps" if "n_apps" in rows.frame else "rubrics"
-    if rows.rubrics is not None:
-        notes += _add_rubrics(agents, summaries, by, method)
-    rate = rate_name(agents)
+    check_choices(unscored, weighting)
+    results = load(data, columns, threshold=threshold)
+    # The bootstrap's draws follow the codes, which must not follow the rows' order.
+    agents = agents_in(in_label_order(results) if method == "bootstrap" else results, unscored)
+    by_agent, notes = {}, []
+    for agent, rows in agents.items():
+        summary, remarks = _summary(rows, weighting, intervals)
+        by_agent[agent] = {"agent": agent, **summary}
+        notes += [f"{agent}: {remark}" for remark in remarks]
+    by = "apps" if results.has("n_apps") else "rubrics"
+    if results.of_rubrics:
+        notes += _add_rubrics(agents, by_agent, by, weighting, method)
+    summaries, rate = list(by_agent.values()), rate_name(agents, results.of_rubrics)
     blocks: list[Block] = [
-        rows.describe(),
         *report.rate_blocks(summaries, rate, method, weighting),
-        *(sentence for agent in agents for sentence in agent.missing()),
-        *selfcheck.beside_stated(rows, agents, summaries),
+        *unscored_sentences(agents, weighting),
+        *selfcheck.beside_stated(results, agents, by_agent),
         *report.detail_blocks(summaries, by),
     ]
     records = {
@@ -71,61 +80,37 @@ def analyze(
         "axes": flatten(summaries, "axes"),
         "falloff": [_target_row(cell, by) for cell in report.falloff_rows(summaries)],
     }
-    document = {
-        "agents": summaries,
-        "weighting": weighting,
-        "columns": rows.columns,
-        "notes": notes,
-    }
+    document = {"agents": summaries, "weighting": weighting, "notes": notes}
     figures = report.figures(summaries, rate, by)
-    return Findings(document, "Analysis", blocks, records, figures, rows.paths)
+    return findings_on(results, "Analysis", document, blocks, records, figures)
 
 
-def _summaries(agents: Sequence[Outcomes], intervals: Estimator) -> tuple[list[Summary], list[str]]:
-    """Each agent's figures, and the remarks on them."""
-    jobs: list[Callable[[], Any]] = [
-        partial(headlines, agents, intervals),
-        *(partial(_details, agent) for agent in agents),
-        partial(app_rows, agents, intervals),
-    ]
-    rates, *details, apps = ordered_map(lambda job: job(), jobs, _threads(agents))
-    summaries, notes = [], []
-    for agent, (rate, on_rate), (detail, on_detail), own_apps in zip(
-        agents, rates, details, apps, strict=True
-    ):
-        summaries.append({"agent": agent.agent, **rate, **detail, "apps": own_apps})
-        notes += [f"{agent.agent}: {remark}" for remark in (*on_rate, *on_detail)]
-    return summaries, notes
-
-
-def _threads(agents: Sequence[Outcomes]) -> int:
-    return threads_for_arrays(len(agent.frame) for agent in agents)
-
-
-def _details(agent: Outcomes) -> tuple[Summary, list[str]]:
-    """The figures that have no interval, and the remarks on them."""
-    remarks: list[str] = []
-    summary: Summary = {
-        "episodes": len(agent.frame),
-        "unscored": agent.unscored,
-        "bounds": list(agent.bounds) if agent.unscored else None,
+def _summary(rows: Trajectories, weighting: str, intervals: Estimator) -> tuple[Summary, list[str]]:
+    """One agent's figures, and the remarks on them."""
+    summary, remarks = headline(rows, weighting, intervals)
+    unscored = count_unscored(rows)
+    summary |= {
+        "episodes": len(rows),
+        "unscored": unscored,
+        "bounds": bounds(rows, weighting) if unscored else None,
         **{key: {} for key in ("pass_at_k", "pass_hat_k", "too_few_trials")},
         "variance": dict.fromkeys(LEVELS, math.nan),
-        "apps": [],
+        "apps": app_rows(rows, intervals),
         "axes": [],
         "rubrics": None,
     }
-    if not len(agent.scored):
-        return summary, []
-    variance = asdict(stats.variance_by_level(agent.in_apps))
+    if not len(having(rows)):
+        return summary, remarks
+    in_apps = nested(rows)
+    variance = asdict(stats.variance_by_level(in_apps))
     summary["variance"] = {level: variance[level] for level in LEVELS}
-    for axis, found in stats.axis_sensitivity(agent.in_apps).items():
+    for axis, found in stats.axis_sensitivity(in_apps).items():
         summary["axes"].append(
             {"axis": axis, "mad": found.mad, "noise_floor": found.noise_floor, "pairs": found.pairs}
         )
         remarks += [f"axis {axis}: {note}" for note in found.notes]
-    if agent.episodes.binary:
-        summary |= _pass_rates(agent)
+    if in_apps.binary:
+        summary |= _pass_rates(rows, weighting)
     else:
         remarks.append("pass@k needs verdicts: give --threshold, the lowest score that passes.")
     return summary, remarks
@@ -144,11 +129,12 @@ def _target_row(cell: Summary, by: str) -> Summary:
     return {"model": cell["agent"], **fields, "held_out": "yes" if cell[by] == "all" else ""}
 
 
-def _pass_rates(agent: Outcomes) -> Summary:
+def _pass_rates(rows: Trajectories, weighting: str) -> Summary:
     """For every k up to the trials that were run, scored or not."""
-    rates = stats.pass_rates(agent.episodes)
-    _, trials = configuration_totals(agent.attempted)
-    scored = len(agent.episodes.scenario)
+    episodes = nested(rows, weighting=weighting)
+    rates = stats.pass_rates(episodes)
+    trials = np.bincount(nested(rows, "worst_case").configuration)
+    scored = len(episodes.task)
     ks = range(1, min(int(trials.max()), MAX_K) + 1)
     return {
         "pass_at_k": {k: rates.pass_at_k.get(k, math.nan) for k in ks},
@@ -158,18 +144,15 @@ def _pass_rates(agent: Outcomes) -> Summary:
 
 
 def _add_rubrics(
-    agents: Sequence[Outcomes], summaries: Sequence[Summary], by: str, method: str
+    agents: Agents, summaries: Mapping[str, Summary], by: str, weighting: str, method: str
 ) -> list[str]:
     """Fill in each summary's `rubrics`, and return the notes on them."""
-    counts = np.concatenate([agent.frame["n_rubrics"] for agent in agents])
+    counts = np.concatenate([rows.column("n_rubrics") for rows in agents.values()], dtype=float)
     edges = falloff.APP_EDGES if by == "apps" else falloff.quartile_edges(counts)
-
-    def summarise(agent: Outcomes) -> Summary | None:
-        return falloff.rubric_summary(agent, by, edges, method) if len(agent.scored) else None
-
-    rubrics = ordered_map(summarise, agents, _threads(agents))
-    for summary, found in zip(summaries, rubrics, strict=True):
-        summary["rubrics"] = found
+    for agent, rows in agents.items():
+        if len(scored := having(rows)):
+            found = falloff.rubric_summary(scored, by, edges, weighting, method)
+            summaries[agent]["rubrics"] = found
     if (counts > falloff.MAX_RUBRICS).any():
         return [f"The shape for tune caps tasks at {falloff.MAX_RUBRICS} rubrics."]
     return []

@@ -6,18 +6,28 @@ from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from sim.analysis import charts
+from sim.analysis.agents import (
+    UNSCORED,
+    check_choices,
+    count_unscored,
+    having,
+    itemized,
+    mean_of,
+    nested,
+    with_columns,
+)
 from sim.analysis.falloff import bins, quartile_edges
-from sim.analysis.findings import Block, Findings, points, section, share, span
-from sim.analysis.outcomes import mean_of
+from sim.analysis.findings import Block, Findings, findings_on, points, section, share, span
 from sim.core.errors import InputError
+from sim.model.columns import group_codes
+from sim.model.trajectories import Trajectories
 from sim.readers.columns import ReadOptions
 from sim.readers.files import Data
-from sim.readers.rows import by_agent, load, nested
+from sim.readers.reading import load
+from sim.readers.results import Results
 from sim.stats.audit import corrected_rate, judge_errors
-from sim.stats.groups import combine
 
 _SHOWN = {
     "agreement": ("agreement", share),
@@ -51,28 +61,20 @@ def audit(
         **columns: How to read the data, as for `analyze`.
     """
     names = {**columns, "judge": judge, "human": human, "steps": steps}
-    rows = load(data, names, ("judge", "human", "steps"), threshold=threshold, unscored=unscored)
-    frame = rows.itemized()
-    frame = frame.assign(unscored=frame["judge"].isna())
-    if unscored == "fail":
-        frame["judge"] = frame["judge"].fillna(0)
-    if not (frame["judge"].notna() & frame["human"].notna()).any():
-        raise InputError(
-            f"No row has both {rows.columns['judge']!r} and {rows.columns['human']!r}. "
-            "Label a random sample of the judged rows."
-        )
-    notes = list(rows.notes)
-    agents = [_summary(name, part, notes) for name, part in by_agent(frame)]
-    lengths = []
-    if "steps" in frame:
-        counts = frame["steps"].to_numpy()
-        groups = bins(counts, quartile_edges(counts[frame["human"].notna()]))
-        lengths = [{"steps": label, **_errors(frame[inside])} for label, inside in groups.items()]
+    check_choices(unscored)
+    results = load(data, names, ("judge", "human"), threshold)
+    rows = itemized(results)
+    verdicts = rows.column("judge")
+    counted = np.nan_to_num(verdicts) if unscored == "fail" else verdicts
+    rows = with_columns(rows, {"judge": counted, UNSCORED: np.isnan(verdicts)})
+    require_labels(results, rows)
+    notes: list[str] = []
+    agents = [_summary(agent, own, notes) for agent, own in rows.by_agent()]
+    lengths = _errors_by_length(rows)
     corrected = [agent for agent in agents if 0 < agent["labelled"] < agent["rows"]]
     fate = "count as fails, as asked" if unscored == "fail" else "are left out of the agreement"
-    rate = "rubric pass rate" if "rubric" in frame else "success rate"
+    rate = "rubric pass rate" if results.of_rubrics else "success rate"
     blocks: list[Block] = [
-        rows.describe(),
         *_error_table(
             "The judge against human labels, with 95% intervals clustered by task. False passes "
             "are a fraction of the humans' fails, and false fails of their passes. The gap is the "
@@ -101,15 +103,37 @@ def audit(
             ),
         ),
     ]
-    document = {"agents": agents, "by_length": lengths, "columns": rows.columns, "notes": notes}
+    document = {"agents": agents, "by_length": lengths, "notes": notes}
     records = {"agents": agents, "by_length": lengths}
     drawn = _figures(agents, lengths, corrected, rate)
-    return Findings(document, "Judge audit", blocks, records, drawn, rows.paths)
+    return findings_on(results, "Judge audit", document, blocks, records, drawn)
 
 
-def _errors(frame: pd.DataFrame) -> Summary:
-    task = combine(*(np.asarray(frame[key].cat.codes, np.int64) for key in ("app", "task")))
-    judge, human = frame["judge"].to_numpy(), frame["human"].to_numpy()
+def require_labels(results: Results, rows: Trajectories) -> None:
+    """Refuse `rows` of these results unless one has both a verdict and a label."""
+    assert results.origin is not None
+    if np.isnan(rows.column("judge") + rows.column("human")).all():
+        judge, human = (results.origin.columns.get(role, role) for role in ("judge", "human"))
+        raise InputError(
+            f"No row has both {judge!r} and {human!r}. Label a random sample of the judged rows."
+        )
+
+
+def _errors_by_length(rows: Trajectories) -> list[Summary]:
+    column = "steps" if rows.has("steps") else "length"
+    if not rows.has(column):
+        return []
+    steps = rows.column(column).astype(float)
+    edges = quartile_edges(steps[~np.isnan(rows.column("human"))])
+    return [
+        {"steps": label, **_errors(rows.take(np.flatnonzero(inside)))}
+        for label, inside in bins(steps, edges).items()
+    ]
+
+
+def _errors(rows: Trajectories) -> Summary:
+    task = group_codes(rows, "app", "task")
+    judge, human = rows.column("judge"), rows.column("human")
     both = ~np.isnan(judge + human)
     found = judge_errors(judge[both], human[both], task[both])
     return {"compared": int(both.sum())} | {
@@ -119,26 +143,27 @@ def _errors(frame: pd.DataFrame) -> Summary:
     }
 
 
-def _summary(name: str, frame: pd.DataFrame, notes: list[str]) -> Summary:
+def _summary(name: str, rows: Trajectories, notes: list[str]) -> Summary:
     summary = {
         "agent": name,
-        "rows": len(frame),
-        "labelled": int(frame["human"].count()),
-        "unscored": int(frame["unscored"].sum()),
-        **_errors(frame),
+        "rows": len(rows),
+        "labelled": len(having(rows, "human")),
+        "unscored": count_unscored(rows),
+        **_errors(rows),
         **dict.fromkeys(("judge_rate", "corrected", "corrected_low", "corrected_high"), math.nan),
     }
     if math.isnan(summary["agreement_low"]):
         notes.append(f"{name}: No intervals: under two tasks have both a verdict and a label.")
-    if len(judged := frame.dropna(subset="judge")):
-        summary["judge_rate"] = mean_of(nested(judged, judged["judge"]), judged["judge"])
+    if len(judged := having(rows, "judge")):
+        summary["judge_rate"] = mean_of(nested(judged, "judge"))
     if summary["compared"]:
         # Any guess may stand in for a missing verdict: the labels correct it like any error.
-        guesses = frame["judge"].fillna(judged["judge"].mean())
-        rate = corrected_rate(nested(frame, guesses), frame["human"].to_numpy())
+        guesses = np.nan_to_num(rows.column("judge"), nan=judged.column("judge").mean())
+        guessed = with_columns(rows, {"judge": guesses})
+        rate = corrected_rate(nested(guessed, "judge"), rows.column("human"))
         summary |= {"corrected": rate.estimate, "corrected_low": rate.low}
         summary |= {"corrected_high": rate.high}
-        notes += [f"{name}: {note}" for note in rate.notes if summary["labelled"] < len(frame)]
+        notes += [f"{name}: {note}" for note in rate.notes if summary["labelled"] < len(rows)]
     return summary
 
 

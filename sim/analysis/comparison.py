@@ -6,19 +6,32 @@ from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from sim.analysis import charts
-from sim.analysis.findings import Block, Findings, points, section, span
+from sim.analysis.agents import (
+    WEIGHTINGS,
+    Agents,
+    agents_in,
+    check_choices,
+    count_unscored,
+    having,
+    itemized,
+    leaves_some_out,
+    natural,
+    nested,
+    unscored_sentences,
+)
+from sim.analysis.findings import Block, Findings, findings_on, points, section, span
 from sim.analysis.headline import other_weighting, weighted_fields, weightings_differ
 from sim.analysis.leaderboard import leaderboard
-from sim.analysis.outcomes import WEIGHTINGS, Outcomes, natural, outcomes
 from sim.core.errors import InputError, unknown
+from sim.model.columns import group_codes
 from sim.output.text import number
 from sim.parsing.sheet import cell_text
 from sim.readers.columns import ReadOptions
 from sim.readers.files import Data
-from sim.readers.rows import Rows, by_agent, group_keys, load
+from sim.readers.reading import load
+from sim.readers.results import Results
 from sim.stats import Difference, Episodes, paired_difference
 from sim.stats.ranking import ALPHA, holm
 from sim.stats.rates import METHOD, difference_intervals
@@ -59,32 +72,38 @@ def compare(
         raise InputError("Name two agents to compare, or none to rank them all.")
     if a is None and method != METHOD:
         raise InputError(f"--method {method} compares two agents. Name them, or leave it out.")
-    rows = load(data, columns, threshold=threshold, unscored=unscored)
+    check_choices(unscored, weighting)
+    results = load(data, columns, threshold=threshold)
     if a is None:
-        return leaderboard(rows, weighting, unscored)
-    return _two_agents(rows, cell_text(a), cell_text(b), method, weighting, unscored)
+        return leaderboard(results, weighting, unscored)
+    pair = _named(agents_in(results, unscored), cell_text(a), cell_text(b))
+    return _two_agents(results, pair, _METHODS[method], weighting)
 
 
-def _two_agents(rows: Rows, a: str, b: str, method: str, weighting: str, unscored: str) -> Findings:
-    agents = {agent.agent: agent for agent in outcomes(rows, unscored, weighting)}
-    differences = _METHODS[method]
+def _named(agents: Agents, a: str, b: str) -> Agents:
     for name in (a, b):
         if name not in agents:
-            hint = "" if "agent" in rows.columns else " Name the agents' column with --agent."
+            hint = " Name the agents' column with --agent." if len(agents) == 1 else ""
             raise InputError(unknown("agent", name, agents) + hint)
     if a == b:
         raise InputError(f"Both agents are {a!r}. Name two different ones.")
-    first, second = agents[a], agents[b]
-    for agent in (first, second):
-        if not len(agent.scored):
-            raise InputError(f"Agent {agent.agent!r} has no scored trajectory to compare.")
-    apps = _by_app(first, second, differences)
-    pair = first.in_apps, second.in_apps
-    by_app, by_task = differences([pair, (pair[0].pooled(), pair[1].pooled())])
+    for name in (a, b):
+        if not len(having(agents[name])):
+            raise InputError(f"Agent {name!r} has no scored trajectory to compare.")
+    return {a: agents[a], b: agents[b]}
+
+
+def _two_agents(
+    results: Results, pair: Agents, differences: Differences, weighting: str
+) -> Findings:
+    (a, first), (b, second) = pair.items()
+    apps = _by_app(nested(first), nested(second), differences)
+    by_app, by_task = differences(
+        [(nested(first, weighting=way), nested(second, weighting=way)) for way in ("apps", "tasks")]
+    )
     overall, other = (by_app, by_task) if weighting == "apps" else (by_task, by_app)
-    items = dict(by_agent(rows.itemized()))
-    unlike = _unlike_tasks(items[a], items[b])
-    claim = _claim(overall, first, second, unlike)
+    unlike = _unlike_tasks(results, a, b)
+    claim = _claim(overall, pair, unlike)
     document = {
         "a": a,
         "b": b,
@@ -94,16 +113,15 @@ def _two_agents(rows: Rows, a: str, b: str, method: str, weighting: str, unscore
         **weighted_fields(by_app, by_task),
         "only_a": overall.only_first,
         "only_b": overall.only_second,
-        "unscored_a": first.unscored,
-        "unscored_b": second.unscored,
+        "unscored_a": count_unscored(first),
+        "unscored_b": count_unscored(second),
         "unlike": unlike,
         "claim": claim,
         "apps": apps,
-        "columns": rows.columns,
-        "notes": [*rows.notes, *overall.notes],
+        "notes": list(overall.notes),
     }
     listed = [{**document, "app": "all apps", "p_holm": overall.p_value}, *apps]
-    measure = "rate" if rows.rubrics is None else "perfect rate"
+    measure = "perfect rate" if results.of_rubrics else "rate"
     caption = f"The {measure} of {a} minus that of {b}, in points, paired by task."
     if apps:
         caption += f" {WEIGHTINGS[weighting]}"
@@ -115,7 +133,6 @@ def _two_agents(rows: Rows, a: str, b: str, method: str, weighting: str, unscore
             f"({span(other.low, other.high, points)})."
         )
     blocks: list[Block] = [
-        rows.describe(),
         *section(
             caption,
             ("App", "Difference", "95% interval", "p", "Tasks"),
@@ -131,17 +148,15 @@ def _two_agents(rows: Rows, a: str, b: str, method: str, weighting: str, unscore
         *alternative,
         f"Tasks scored for both: {overall.matched:,}. Left out: {overall.only_first:,} scored only "
         f"for {a}, and {overall.only_second:,} only for {b}.",
-        *first.missing(),
-        *second.missing(),
+        *unscored_sentences(pair, weighting),
         claim,
     ]
     bars = {row["app"]: (row["difference"], row["low"], row["high"]) for row in listed}
     label = "Difference in points, and its uncorrected 95% interval"
     figure = partial(charts.intervals, f"{a} minus {b}", label, {"": bars}, zero=True)
     records = {"difference": [document], "apps": apps}
-    return Findings(
-        document, f"{a} against {b}", blocks, records, {"difference": figure}, rows.paths
-    )
+    figures = {"difference": figure}
+    return findings_on(results, f"{a} against {b}", document, blocks, records, figures)
 
 
 def _fields(found: Difference) -> dict[str, Any]:
@@ -149,28 +164,30 @@ def _fields(found: Difference) -> dict[str, Any]:
     return {"difference": found.estimate, **{key: getattr(found, key) for key in keys}}
 
 
-def _unlike_tasks(first: pd.DataFrame, second: pd.DataFrame) -> int:
+def _unlike_tasks(results: Results, a: str, b: str) -> int:
     """How many shared tasks had a configuration or a rubric for one agent alone."""
-    both = pd.concat([first, second], keys=[1, 2], names=["side", None]).drop(columns="agent")
-    if "rubric" in both:
-        both = both[both["rubric"] != ""]
-    side = both.index.get_level_values("side").to_numpy()
+    items = itemized(results)
+    sides = [items.agents.index(agent) for agent in (a, b)]
+    wanted = np.isin(items.column("agent"), sides)
+    if "" in items.labels.get("rubric", ()):  # an empty one stands for a lost trajectory
+        wanted &= items.column("rubric") != items.labels["rubric"].index("")
+    both = items.take(np.flatnonzero(wanted))
+    is_first = both.column("agent") == sides[0]
 
     def shared(codes: Any) -> Any:
-        return ((np.bincount(codes, side == 1) > 0) & (np.bincount(codes, side == 2) > 0))[codes]
+        return ((np.bincount(codes, is_first) > 0) & (np.bincount(codes, ~is_first) > 0))[codes]
 
-    task = pd.factorize(group_keys(both[["app", "task"]]))[0]
-    item = pd.factorize(group_keys(both, "rubric"))[0]
+    task = group_codes(both, "app", "task")
+    item = group_codes(both, "app", "task", *both.axes, "rubric")
     return len(np.unique(task[shared(task) & ~shared(item)]))
 
 
-def _by_app(first: Outcomes, second: Outcomes, differences: Differences) -> list[dict[str, Any]]:
-    ours, theirs = first.in_apps.by_app(), second.in_apps.by_app()
+def _by_app(first: Episodes, second: Episodes, differences: Differences) -> list[dict[str, Any]]:
+    ours, theirs = first.by_app(), second.by_app()
     pairs = {
         app: (ours[app], theirs[app])
         for app in sorted(ours, key=natural)
-        if app in theirs
-        and not set(ours[app].scenario_labels).isdisjoint(theirs[app].scenario_labels)
+        if app in theirs and not set(ours[app].task_labels).isdisjoint(theirs[app].task_labels)
     }
     if len(pairs) < 2:
         return []
@@ -182,11 +199,11 @@ def _by_app(first: Outcomes, second: Outcomes, differences: Differences) -> list
     ]
 
 
-def _claim(found: Difference, first: Outcomes, second: Outcomes, unlike: int) -> str:
+def _claim(found: Difference, pair: Agents, unlike: int) -> str:
     if math.isnan(found.low):
         return "Nothing may be claimed: there are too few shared tasks to give an interval."
     provisos = []
-    if (first.unscored or second.unscored) and not first.failed_unscored:
+    if any(map(leaves_some_out, pair.values())):
         provisos.append("the unscored trajectories are like the rest")
     if unlike:
         provisos.append(
@@ -199,9 +216,9 @@ def _claim(found: Difference, first: Outcomes, second: Outcomes, unlike: int) ->
             "These data show neither that one agent is better nor that they are equal: the "
             f"difference may be anywhere from {span(found.low, found.high, points)} points{caveat}."
         )
-    better, worse = (first, second) if found.estimate > 0 else (second, first)
+    better, worse = pair if found.estimate > 0 else reversed(pair)
     least, most = sorted(100 * abs(end) for end in (found.low, found.high))
     return (
-        f"On fresh tasks from the same apps, {better.agent} beats {worse.agent} by {least:.1f} to "
+        f"On fresh tasks from the same apps, {better} beats {worse} by {least:.1f} to "
         f"{most:.1f} points (95% interval){caveat}."
     )

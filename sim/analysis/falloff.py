@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.analysis.outcomes import Outcomes, mean_of, task_means
+from sim.analysis.agents import mean_of, nested
+from sim.model.masks import MAX_RUBRICS as MAX_RUBRICS
+from sim.model.trajectories import Trajectories
 from sim.stats import Episodes, Interval, cluster_t, rate_interval
 from sim.stats.conjunction import k_eff
 from sim.stats.groups import Floats
-from sim.stats.intervals import mean_over_apps
 from sim.stats.rates import METHOD
 
 APP_EDGES = (1, 2, 4, 7)
-# The most that the rubric world takes. Importing them from it would load numba.
-MAX_APPS, MAX_RUBRICS = 100, 32
+MAX_APPS = 100
+"""The most that the rubric world takes."""
 
 
 def quartile_edges(counts: Floats) -> list[int]:
@@ -47,21 +48,28 @@ def bins(counts: Floats, edges: Any) -> dict[str, NDArray[np.bool_]]:
     return found
 
 
-def rubric_summary(agent: Outcomes, by: str, edges: Any, method: str) -> dict[str, Any]:
+def rubric_summary(
+    rows: Trajectories, by: str, edges: Any, weighting: str, method: str
+) -> dict[str, Any]:
     """The perfect rate, the score and their falloff. Only `score` uses the rubrics' weights.
 
     Args:
-        agent: Outcomes that came from rubric rows.
+        rows: One agent's trajectories that count, from rubric rows.
         by: What the falloff counts in a task: "apps" or "rubrics".
         edges: The lowest count of each bin.
+        weighting: What weighs equally: "apps" or "tasks".
         method: The interval that `analyze` was asked for.
     """
-    episodes, frame = agent.episodes, agent.scored
-    passes, shares = episodes.scenario_means, task_means(episodes, frame["share"])
-    perfect, share = (mean_over_apps(means, episodes.app).mean for means in (passes, shares))
-    weighted = _score_interval(agent, method)
-    rubrics = _task_maxima(episodes, frame["n_rubrics"])
-    apps = _task_maxima(episodes, frame["n_apps"]) if by == "apps" else np.ones(len(rubrics))
+    counts = rows.column("n_rubrics").astype(float)  # NaN for a trajectory that was lost whole
+    is_known = ~np.isnan(counts)
+    listed = np.where(is_known, counts, 1).astype(int)
+    episodes = nested(rows, weighting=weighting)
+    unweighted = replace(episodes, score=rows.column("rubrics_passed") / listed)
+    passes, shares = episodes.task_means, unweighted.task_means
+    perfect, share = mean_of(episodes), mean_of(unweighted)
+    weighted = _score_interval(nested(rows, "worst_score", weighting), listed, method)
+    rubrics = _task_maxima(episodes, counts)
+    apps = _task_maxima(episodes, rows.column("n_apps")) if by == "apps" else np.ones(len(rubrics))
     groups = {"all": np.full(len(rubrics), True)} | bins(apps if by == "apps" else rubrics, edges)
     falloff = [
         {by: label, **_cell(passes[inside], shares[inside], rubrics[inside]), "shape": ""}
@@ -69,7 +77,8 @@ def rubric_summary(agent: Outcomes, by: str, edges: Any, method: str) -> dict[st
         if inside.any()
     ]
     falloff[0]["shape"] = _shape(apps, rubrics)
-    counts = frame["n_rubrics"].fillna(frame["n_rubrics"].mean())
+    if is_known.any():
+        counts[~is_known] = counts[is_known].mean()
     return {
         "perfect": perfect,
         "score": weighted.estimate,
@@ -78,7 +87,7 @@ def rubric_summary(agent: Outcomes, by: str, edges: Any, method: str) -> dict[st
         "unweighted_score": share,
         "k_eff": k_eff(perfect, share),
         "mean_rubrics": float(counts.mean()),
-        "independent_perfect": mean_of(episodes, share**counts),
+        "independent_perfect": mean_of(replace(episodes, score=share**counts)),
         "falloff": falloff,
     }
 
@@ -86,18 +95,18 @@ def rubric_summary(agent: Outcomes, by: str, edges: Any, method: str) -> dict[st
 def _task_maxima(episodes: Episodes, values: Any) -> Floats:
     """NaN for a task that has no value."""
     maxima = np.full(len(episodes.app), np.nan)
-    np.fmax.at(maxima, episodes.scenario[episodes.configuration], np.asarray(values, float))
+    np.fmax.at(maxima, episodes.task[episodes.configuration], np.asarray(values, float))
     return maxima
 
 
-def _score_interval(agent: Outcomes, method: str) -> Interval:
-    episodes, score = agent.episodes, agent.scored["weighted"].to_numpy()
+def _score_interval(scores: Episodes, rubrics: NDArray[Any], method: str) -> Interval:
     if method == METHOD:
-        return rate_interval(replace(episodes, score=score))
+        return rate_interval(scores)
     # Cluster-t trusts no more trials than it is given, and here each rubric is one.
-    each = np.repeat(np.arange(len(score)), agent.scored["n_rubrics"].fillna(1).astype(int))
-    configuration = episodes.configuration[each]
-    return cluster_t(replace(episodes, score=score[each], configuration=configuration))
+    each = np.repeat(np.arange(len(rubrics)), rubrics)
+    return cluster_t(
+        replace(scores, score=scores.score[each], configuration=scores.configuration[each])
+    )
 
 
 def _cell(passes: Floats, shares: Floats, rubrics: Floats) -> dict[str, Any]:

@@ -15,6 +15,8 @@ from sim.output.text import csv_text, json_text, percent
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from sim.readers.results import Results
+
 SHOWN_ROWS = 60
 # Papers print these in percent or as fractions, so the table for `tune` says which.
 _PERCENT_COLUMNS = {"falloff": ("perfect", "score", "score_se")}
@@ -126,6 +128,25 @@ class Findings(Presentable):
         blocks = [*self._blocks, *titled("Figures", pictures), f"Tables: {', '.join(tables)}."]
         files = {"findings.json": json_text(self._data), **tables}
         return replace(self.summary(), blocks=blocks, files=files)
+
+
+def findings_on(
+    results: "Results | None",
+    title: str,
+    document: Mapping[str, Any],
+    blocks: Sequence[Block],
+    records: Mapping[str, Sequence[Mapping[str, Any]]],
+    figures: Mapping[str, Callable[[], "Figure"]],
+) -> Findings:
+    """A verb's findings, opened by the account of what it read, and with the reader's notes."""
+    if results is None:
+        data = {"account": None, **document, "columns": None}
+        return Findings(data, title, blocks, records, figures)
+    origin = results.origin
+    assert origin is not None
+    data = {"account": origin.account.to_dict(), **document, "columns": origin.columns}
+    data["notes"] = [*origin.notes, *document["notes"]]
+    return Findings(data, title, [origin.describe(), *blocks], records, figures, origin.paths)
 
 
 def _csv(name: str, table: pd.DataFrame) -> str:

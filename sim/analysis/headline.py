@@ -1,118 +1,65 @@
 """An agent's rate: with apps weighing equally, with tasks weighing equally, and in each app."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from sim import stats
+from sim.analysis.agents import Agents, app_names, having, natural, nested
 from sim.analysis.findings import Block, section, share, span
-from sim.analysis.outcomes import Outcomes, natural
 from sim.core.errors import InputError, unknown
-from sim.core.parallel import ordered_map
-from sim.stats.rates import METHOD, app_intervals, rate_intervals, task_weighted_intervals
+from sim.model.trajectories import Trajectories
+from sim.stats.rates import METHOD, rate_intervals
 
-Intervals = Callable[[Sequence[stats.Episodes]], list[stats.Interval]]
-Headline = tuple[dict[str, Any], list[str]]
+Estimator = Callable[[Sequence[stats.Episodes]], list[stats.Interval]]
+"""Gives an interval for each of several sets of trajectories."""
 WEIGHTED_KEYS = {"app_weighted": "apps weigh equally", "task_weighted": "tasks weigh equally"}
 _ENDS = ("estimate", "se", "low", "high")
 
 
-class Estimator(NamedTuple):
-    """One method's intervals. Each function takes all the agents, which is faster."""
-
-    app_weighted: Intervals
-    task_weighted: Intervals
-    apps: Intervals
-    """For each agent in turn, each of its apps."""
-
-
-def estimator(method: str = METHOD, seed: int = 0) -> Estimator:
-    """The functions that give a method's intervals.
-
-    Args:
-        method: "likelihood", "cluster-t" or "bootstrap".
-        seed: Of the bootstrap.
-    """
-    methods = {
-        METHOD: Estimator(rate_intervals, task_weighted_intervals, app_intervals),
-        "cluster-t": _one_by_one(stats.cluster_t),
-        "bootstrap": _one_by_one(partial(stats.bootstrap, seed=seed)),
+def estimator(method: str, seed: int) -> Estimator:
+    methods: dict[str, Estimator] = {
+        METHOD: rate_intervals,
+        "cluster-t": lambda parts: [stats.cluster_t(part) for part in parts],
+        "bootstrap": lambda parts: [stats.bootstrap(part, seed=seed) for part in parts],
     }
     if method not in methods:
         raise InputError(f"--method: {unknown('method', str(method), methods)}")
     return methods[method]
 
 
-def _one_by_one(interval: Callable[[stats.Episodes], stats.Interval]) -> Estimator:
-    def each(parts: Iterable[stats.Episodes]) -> list[stats.Interval]:
-        return list(ordered_map(interval, parts, None))
-
-    return Estimator(
-        app_weighted=each,
-        task_weighted=lambda parts: each(part.pooled() for part in parts),
-        apps=lambda parts: each(app for part in parts for app in part.by_app().values()),
-    )
-
-
-def headlines(agents: Sequence[Outcomes], intervals: Estimator) -> list[Headline]:
-    """For each agent, the JSON keys of its rate, and the remarks that go with it.
-
-    Args:
-        agents: Their `weighting` says which of the two rates is the `estimate`.
-        intervals: From `estimator`.
-    """
-    scored = {agent.agent: agent.in_apps for agent in agents if len(agent.scored)}
-    in_several = {name: part for name, part in scored.items() if len(part.app_labels) > 1}
-    by_app = _by_name(intervals.app_weighted, scored)
-    by_task = by_app | _by_name(intervals.task_weighted, in_several)
-    return [
-        _headline(agent, by_app[agent.agent], by_task[agent.agent])
-        if agent.agent in scored
-        else _no_headline()
-        for agent in agents
-    ]
-
-
-def _by_name(
-    intervals: Intervals, parts: Mapping[str, stats.Episodes]
-) -> dict[str, stats.Interval]:
-    return dict(zip(parts, intervals(list(parts.values())), strict=True))
-
-
-def _headline(agent: Outcomes, by_app: stats.Interval, by_task: stats.Interval) -> Headline:
-    chosen = by_app if agent.weighting == "apps" else by_task
+def headline(
+    rows: Trajectories, weighting: str, intervals: Estimator
+) -> tuple[dict[str, Any], list[str]]:
+    """The JSON keys of one agent's rate, and the remarks that go with it."""
+    if not len(having(rows)):
+        weighted = [key + end for key in WEIGHTED_KEYS for end in ("", "_low", "_high")]
+        return dict.fromkeys([*_ENDS, *weighted], math.nan) | {"method": None, "tasks": 0}, []
+    in_apps = nested(rows)
+    if len(in_apps.app_labels) > 1:
+        by_app, by_task = intervals([in_apps, nested(rows, weighting="tasks")])
+    else:
+        by_app = by_task = intervals([in_apps])[0]
+    chosen = by_app if weighting == "apps" else by_task
     remarks = list(chosen.notes)
-    if lost := sorted(agent.apps - set(agent.in_apps.app_labels)):
+    if lost := sorted(app_names(rows) - set(in_apps.app_labels)):
         remarks.append(f"The rate leaves out apps with no score: {', '.join(map(repr, lost))}.")
     fields = {**ends(chosen), **weighted_fields(by_app, by_task)}
-    return fields | {"method": chosen.method, "tasks": len(agent.in_apps.app)}, remarks
+    return fields | {"method": chosen.method, "tasks": len(in_apps.app)}, remarks
 
 
-def _no_headline() -> Headline:
-    weighted = [key + end for key in WEIGHTED_KEYS for end in ("", "_low", "_high")]
-    return dict.fromkeys([*_ENDS, *weighted], math.nan) | {"method": None, "tasks": 0}, []
-
-
-def app_rows(agents: Sequence[Outcomes], intervals: Estimator) -> list[list[dict[str, Any]]]:
-    """For each agent, the JSON list `apps`. It is empty if the agent ran in only one.
-
-    Args:
-        agents: All of those in a report.
-        intervals: From `estimator`.
-    """
-    rows: dict[str, list[dict[str, Any]]] = {agent.agent: [] for agent in agents}
-    listed = [agent for agent in agents if len(agent.scored) and len(agent.apps) > 1]
-    found = iter(intervals.apps([agent.in_apps for agent in listed]))
-    for agent in listed:
-        part = agent.in_apps
-        for app, tasks in zip(
-            part.app_labels.tolist(), np.bincount(part.app).tolist(), strict=True
-        ):
-            rows[agent.agent].append({"app": app, **ends(next(found)), "tasks": tasks})
-    return [sorted(own, key=lambda row: natural(row["app"])) for own in rows.values()]
+def app_rows(rows: Trajectories, intervals: Estimator) -> list[dict[str, Any]]:
+    """One agent's JSON list `apps`. It is empty if the agent ran in only one."""
+    if not len(having(rows)) or len(app_names(rows)) == 1:
+        return []
+    apps = nested(rows).by_app()
+    found = dict(zip(apps, intervals(list(apps.values())), strict=True))
+    return [
+        {"app": app, **ends(found[app]), "tasks": len(apps[app].app)}
+        for app in sorted(apps, key=natural)
+    ]
 
 
 def ends(interval: stats.Interval) -> dict[str, Any]:
@@ -137,15 +84,11 @@ def weighted_fields(by_app: stats.Interval, by_task: stats.Interval) -> dict[str
     return fields
 
 
-def rate_name(agents: Sequence[Outcomes]) -> str:
-    """What the agents' rate should be called.
-
-    Args:
-        agents: All of those in a report.
-    """
-    if not all(agent.attempted.binary for agent in agents):
+def rate_name(agents: Agents, of_rubrics: bool) -> str:
+    """What the agents' rate should be called."""
+    if not all(np.isin(rows.column("worst_case"), (0, 1)).all() for rows in agents.values()):
         return "Mean score"
-    return "Perfect rate (all rubrics pass)" if "n_rubrics" in agents[0].frame else "Success rate"
+    return "Perfect rate (all rubrics pass)" if of_rubrics else "Success rate"
 
 
 def weightings_differ(rows: Sequence[Mapping[str, Any]]) -> bool:

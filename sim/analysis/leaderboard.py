@@ -8,47 +8,46 @@ import numpy as np
 import pandas as pd
 
 from sim.analysis import charts
-from sim.analysis.findings import Block, Findings, section, share, span
-from sim.analysis.headline import estimator, headlines, rate_name, weighting_blocks
-from sim.analysis.outcomes import WEIGHTINGS, Outcomes, outcomes
+from sim.analysis.agents import (
+    WEIGHTINGS,
+    agents_in,
+    count_unscored,
+    having,
+    nested,
+    unscored_sentences,
+)
+from sim.analysis.findings import Block, Findings, findings_on, section, share, span
+from sim.analysis.headline import headline, rate_name, weighting_blocks
 from sim.core.errors import InputError
-from sim.readers.rows import Rows
+from sim.readers.results import Results
+from sim.stats import Episodes
 from sim.stats.groups import Codes, Floats, combine
 from sim.stats.ranking import rank_intervals
+from sim.stats.rates import rate_intervals
 
 MAX_PAIRED_TASKS = 5 * 10**8
 """Pairs of agents × tasks."""
 _TIED_DIGITS = 12
 
 
-def leaderboard(rows: Rows, weighting: str, unscored: str) -> Findings:
-    """Rank the agents by their rates.
-
-    Args:
-        rows: The results of two or more agents.
-        weighting: What weighs equally: "apps" or "tasks".
-        unscored: "skip" leaves missing scores out, and "fail" counts them as failures.
-    """
-    everyone = outcomes(rows, unscored, weighting)
-    agents = {agent.agent: agent for agent in everyone if len(agent.scored)}
+def leaderboard(results: Results, weighting: str, unscored: str) -> Findings:
+    """Rank two or more agents by their rates."""
+    everyone = agents_in(results, unscored)
+    agents = {agent: rows for agent, rows in everyone.items() if len(having(rows))}
     if len(agents) < 2:
-        hint = (
-            ""
-            if "agent" in rows.columns
-            else " Give a file for each, or name their column with --agent."
-        )
+        hint = " Give a file for each, or name their column with --agent."
         raise InputError(
-            f"A leaderboard needs two agents with scores, and there is {len(agents)}.{hint}"
+            f"A leaderboard needs two agents with scores, and there is {len(agents)}."
+            + (hint if len(everyone) == 1 else "")
         )
-    notes = list(rows.notes)
-    notes += [f"{a.agent} has no score, and no rank." for a in everyone if a.agent not in agents]
+    notes = [f"{agent} has no score, and no rank." for agent in everyone if agent not in agents]
     ranking = []
-    found = headlines(list(agents.values()), estimator())
-    for (name, agent), (rates, remarks) in zip(agents.items(), found, strict=True):
-        ranking.append({"agent": name, **rates, "unscored": agent.unscored})
-        notes += [f"{name}: {remark}" for remark in remarks]
+    for agent, rows in agents.items():
+        rates, remarks = headline(rows, weighting, rate_intervals)
+        ranking.append({"agent": agent, **rates, "unscored": count_unscored(rows)})
+        notes += [f"{agent}: {remark}" for remark in remarks]
     ranking.sort(key=lambda row: (-round(row["estimate"], _TIED_DIGITS), row["agent"]))
-    scores, app = _score_table([agents[row["agent"]] for row in ranking])
+    scores, app = _score_table([nested(agents[row["agent"]]) for row in ranking])
     _add_ranks(ranking, scores, app if weighting == "apps" else np.zeros_like(app))
     if partial_agents := int(np.isnan(scores).any(axis=1).sum()):
         notes.append(
@@ -56,49 +55,39 @@ def leaderboard(rows: Rows, weighting: str, unscored: str) -> Findings:
             f"{len(app):,} tasks. Each rate is over the agent's own tasks, so the order may be "
             "unfair. The rank intervals compare each pair on the tasks that both have."
         )
-    rate = rate_name(list(agents.values()))
+    rate = rate_name(agents, results.of_rubrics)
     caption = f"{rate} and rank on fresh tasks like these, each with a 95% interval."
     if app.any():
         caption += f" {WEIGHTINGS[weighting]}"
     header = ("Rank", "Agent", "Rate", "Interval", "Possible ranks", "Group")
     blocks: list[Block] = [
-        rows.describe(),
         *section(caption, header, map(_line, ranking), most=len(ranking)),
         "No two agents in a group can be told apart, once the many comparisons are allowed for. "
         "Neighbours in different groups may be just as close.",
         *weighting_blocks(ranking, weighting),
-        *(sentence for agent in agents.values() for sentence in agent.missing()),
+        *unscored_sentences(agents, weighting),
     ]
     groups: list[list[str]] = [[] for _ in range(ranking[-1]["group"])]
     for row in ranking:
         groups[row["group"] - 1].append(row["agent"])
-    document = {
-        "ranking": ranking,
-        "groups": groups,
-        "weighting": weighting,
-        "columns": rows.columns,
-        "notes": notes,
-    }
-    figure = partial(charts.ranking, rate, ranking)
-    return Findings(
-        document, "Leaderboard", blocks, {"ranking": ranking}, {"ranking": figure}, rows.paths
-    )
+    document = {"ranking": ranking, "groups": groups, "weighting": weighting, "notes": notes}
+    figures = {"ranking": partial(charts.ranking, rate, ranking)}
+    return findings_on(results, "Leaderboard", document, blocks, {"ranking": ranking}, figures)
 
 
-def _score_table(agents: Sequence[Outcomes]) -> tuple[Floats, Codes]:
+def _score_table(parts: Sequence[Episodes]) -> tuple[Floats, Codes]:
     """Mean scores with a row for each agent and a column for each task, and each task's app."""
-    parts = [agent.in_apps for agent in agents]
     app = pd.factorize(np.concatenate([part.app_labels[part.app] for part in parts]))[0]
-    task = combine(app, pd.factorize(np.concatenate([part.scenario_labels for part in parts]))[0])
-    tasks, pairs = int(task.max()) + 1, len(agents) * (len(agents) - 1) // 2
+    task = combine(app, pd.factorize(np.concatenate([part.task_labels for part in parts]))[0])
+    tasks, pairs = int(task.max()) + 1, len(parts) * (len(parts) - 1) // 2
     if pairs * tasks > MAX_PAIRED_TASKS:
         raise InputError(
-            f"{len(agents):,} agents on {tasks:,} tasks are too many to rank: pairs of agents × "
+            f"{len(parts):,} agents on {tasks:,} tasks are too many to rank: pairs of agents × "
             f"tasks may be {MAX_PAIRED_TASKS:,}. Keep fewer agents, or name two."
         )
     owner = np.repeat(np.arange(len(parts)), [len(part.app) for part in parts])
     scores, task_app = np.full((len(parts), tasks), np.nan), np.empty(tasks, np.int64)
-    scores[owner, task] = np.concatenate([part.scenario_means for part in parts])
+    scores[owner, task] = np.concatenate([part.task_means for part in parts])
     task_app[task] = app
     return scores, task_app
 

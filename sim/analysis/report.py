@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from sim.analysis import charts
+from sim.analysis.agents import WEIGHTINGS
 from sim.analysis.findings import Block, flatten, section, share, span
 from sim.analysis.headline import WEIGHTED_KEYS, weighting_blocks, weightings_differ
-from sim.analysis.outcomes import WEIGHTINGS
 from sim.output.text import number
 
 LEVELS = {"app": "App", "scenario": "Task", "configuration": "Configuration", "rollout": "Trial"}

@@ -1,54 +1,53 @@
 """A file's own headline figure beside ours, with the reason for any difference."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
+from sim.analysis.agents import OUTCOME, Agents, app_names, having, leaves_some_out
 from sim.analysis.findings import Block, section
-from sim.analysis.outcomes import Outcomes
+from sim.model.columns import group_codes
+from sim.model.trajectories import Trajectories
 from sim.output.text import percent
-from sim.readers.joining import FILE, group_keys
-from sim.readers.rows import Rows
-from sim.readers.source import Stated
+from sim.readers.results import Results, Stated
+from sim.stats.groups import group_means
 
 
 def beside_stated(
-    rows: Rows, agents: Sequence[Outcomes], summaries: Sequence[dict[str, Any]]
+    results: Results, agents: Agents, summaries: Mapping[str, dict[str, Any]]
 ) -> list[Block]:
-    """Add `stated` to each agent's summary, and give what to print.
-
-    Args:
-        rows: What was read, with each file's stated figure.
-        agents: Each agent's trajectories.
-        summaries: Each agent's part of the JSON document, in the same order.
-    """
-    for summary in summaries:
+    """Add `stated` to each agent's part of the JSON, and give what to print."""
+    origin = results.origin
+    assert origin is not None
+    for summary in summaries.values():
         summary["stated"] = []
-    if not any(rows.stated):
+    if not any(origin.stated):
         return []
-    agents_in_file = rows.frame.groupby(FILE)["agent"].nunique()
-    for agent, summary in zip(agents, summaries, strict=True):
-        for file, frame in agent.frame.groupby(FILE):
-            assert isinstance(file, int)
-            # A figure over several agents is nobody's.
-            if (stated := rows.stated[file]) and agents_in_file[file] == 1:
-                is_whole = len(frame) == len(agent.frame)
-                ours = summary["estimate"] if is_whole else _task_mean(frame, "score")
-                agrees = _is_rounded(stated.value, ours)
-                summary["stated"].append(
-                    {
-                        "file": str(rows.paths[file]),
-                        "name": stated.name,
-                        "value": stated.value,
-                        "ours": ours,
-                        "agrees": agrees,
-                        "reason": None if agrees else _reason(stated, frame, agent, rows),
-                    }
-                )
-    return _blocks([check for summary in summaries for check in summary["stated"]])
+    files = {agent: np.unique(rows.column("file_number")) for agent, rows in agents.items()}
+    agents_in_file = np.bincount(np.concatenate(list(files.values())))
+    for agent, rows in agents.items():
+        for file in files[agent]:
+            stated = origin.stated[file]
+            if not stated or agents_in_file[file] > 1:  # a figure over several agents is nobody's
+                continue
+            in_file = rows.take(np.flatnonzero(rows.column("file_number") == file))
+            is_whole = len(in_file) == len(rows)
+            ours = summaries[agent]["estimate"] if is_whole else _task_mean(in_file, OUTCOME)
+            agrees = _is_rounded(stated.value, ours)
+            summaries[agent]["stated"].append(
+                {
+                    "file": str(origin.paths[file]),
+                    "name": stated.name,
+                    "value": stated.value,
+                    "ours": ours,
+                    "agrees": agrees,
+                    "reason": None if agrees else _reason(stated, in_file, origin.threshold),
+                }
+            )
+    return _blocks([check for summary in summaries.values() for check in summary["stated"]])
 
 
 def _blocks(checks: Sequence[dict[str, Any]]) -> list[Block]:
@@ -86,11 +85,11 @@ def _short_names(checks: Sequence[dict[str, Any]]) -> list[str]:
     return ["/".join(parts) for parts in paths]
 
 
-def _reason(stated: Stated, frame: pd.DataFrame, agent: Outcomes, rows: Rows) -> str:
-    for rate, reason in _other_ways(frame, agent):
+def _reason(stated: Stated, rows: Trajectories, threshold: float | None) -> str:
+    for rate, reason in _other_ways(rows):
         if _is_rounded(stated.value, rate):
             return reason
-    if rows.threshold is not None:
+    if threshold is not None:
         return "Ours is the rate of scores that reach --threshold, which the file knows nothing of."
     if stated.reason:
         return f"{stated.reason[0].upper()}{stated.reason[1:]}."
@@ -100,30 +99,36 @@ def _reason(stated: Stated, frame: pd.DataFrame, agent: Outcomes, rows: Rows) ->
     )
 
 
-def _other_ways(frame: pd.DataFrame, agent: Outcomes) -> Iterator[tuple[float, str]]:
+def _other_ways(rows: Trajectories) -> Iterator[tuple[float, str]]:
     """The rates that other programs would give, each with how it differs from ours."""
-    yield _task_mean(frame, "score"), "The file weighs tasks equally, as --weighting tasks does."
+    yield _task_mean(rows, OUTCOME), "The file weighs tasks equally, as --weighting tasks does."
     by_trajectory = "weighs trajectories equally, and so a task with more trials counts for more"
-    yield frame["score"].mean(), f"The file {by_trajectory}."
-    if agent.failed_unscored:
-        scored = frame[frame["worst"] == frame["best"]]
-        left_out = "The file leaves out unscored trajectories, which here count as failures."
-        yield _task_mean(scored, "score"), left_out
-        yield scored["score"].mean(), left_out
-    else:
+    yield _row_mean(rows, OUTCOME), f"The file {by_trajectory}."
+    if leaves_some_out(rows):
         failed = "The file counts unscored trajectories as failures, as --unscored fail does"
-        weighs = ", and weighs tasks equally" if frame["app"].nunique() > 1 else ""
-        yield _task_mean(frame, "worst"), f"{failed}{weighs}."
-        yield frame["worst"].mean(), f"{failed}, and {by_trajectory}."
-    if "weighted" in frame:
-        yield (
-            frame["weighted"].mean(),
-            "The file gives the mean score, and ours is the perfect rate.",
-        )
+        weighs = ", and weighs tasks equally" if len(app_names(rows)) > 1 else ""
+        yield _task_mean(rows, "worst_case"), f"{failed}{weighs}."
+        yield _row_mean(rows, "worst_case"), f"{failed}, and {by_trajectory}."
+    else:
+        settled = rows.take(np.flatnonzero(rows.column("worst_case") == rows.column("best_case")))
+        left_out = "The file leaves out unscored trajectories, which here count as failures."
+        yield _task_mean(settled, OUTCOME), left_out
+        yield _row_mean(settled, OUTCOME), left_out
+    if rows.has("worst_score"):
+        of_score = "The file gives the mean score, and ours is the perfect rate."
+        yield _row_mean(rows, "worst_score"), of_score
 
 
-def _task_mean(frame: pd.DataFrame, column: str) -> float:
-    return float(frame[column].groupby(group_keys(frame[["app", "task"]])).mean().mean())
+def _row_mean(rows: Trajectories, column: str) -> float:
+    known = having(rows, column)
+    return float(known.column(column).mean()) if len(known) else math.nan
+
+
+def _task_mean(rows: Trajectories, column: str) -> float:
+    known = having(rows, column)
+    if not len(known):
+        return math.nan
+    return float(group_means(known.column(column), group_codes(known, "app", "task")).mean())
 
 
 def _is_rounded(stated: float, rate: float) -> bool:

@@ -15,7 +15,6 @@ Progress = Callable[[int, int], None]
 """Called with the work done and the work in all."""
 
 MAX_THREADS = 1024
-_LONG_ARRAY = 100_000
 
 
 def no_progress(done: int, total: int) -> None:
@@ -27,14 +26,6 @@ def thread_count(threads: int | None) -> int:
     if threads is not None:
         return check_range("threads", threads, 1, MAX_THREADS)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def threads_for_arrays(lengths: Iterable[int]) -> int:
-    """How many threads suit NumPy jobs on arrays of these lengths.
-
-    On short arrays, threads lose more in waiting for the GIL than they gain.
-    """
-    return thread_count(None) if max(lengths) >= _LONG_ARRAY else 1
 
 
 def ordered_map(

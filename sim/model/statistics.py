@@ -1,9 +1,7 @@
 """The statistics of a table, simulated or real.
 
 Each is a mean over tasks, or a function of two such means. Tasks weigh equally, and so do a task's
-configurations, whatever their numbers of trials. With c successes in n trials of a task,
-
-    pass^k = C(c, k) / C(n, k)        pass@k = 1 − C(n − c, k) / C(n, k)
+configurations, whatever their numbers of trials.
 
 Two agents with the success rates a and b on a task disagree on it with the chance a + b − 2ab.
 
@@ -20,7 +18,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.core.errors import InputError
-from sim.core.jit import kernel
 from sim.model.bins import outcomes_in, rows_in, term_values
 from sim.model.columns import Columns, group_codes
 from sim.model.quantities import ratio as ratio
@@ -28,6 +25,7 @@ from sim.model.registry import Bin, Mean, find_statistic
 from sim.model.registry import Statistic as Statistic
 from sim.model.registry import parse as parse
 from sim.model.units import Floats, units_of
+from sim.stats.passes import pass_all, pass_any
 
 
 def is_statistic(name: str) -> bool:
@@ -148,37 +146,6 @@ def _of_all_trials(rows: Columns, mean: Mean) -> NDArray[Any]:
 
 def _pass_chances(mean: Mean, wins: NDArray[Any], trials: Any) -> Floats:
     return (pass_any if mean.any_of_k else pass_all)(wins, trials, mean.k)
-
-
-def pass_any(wins: NDArray[Any], trials: Any, k: int) -> Floats:
-    """pass@k of each task; NaN for one with under k trials."""
-    return 1 - pass_all(trials - wins, trials, k)
-
-
-def pass_all(wins: NDArray[Any], trials: Any, k: int) -> Floats:
-    """pass^k of each task; NaN for one with under k trials."""
-    if np.ndim(trials) == 0:  # every task has as many trials, so few different chances arise
-        return _pass_all_by_wins(int(trials), k).take(wins.astype(np.intp))
-    return _all_drawn_win(wins.astype(np.float64), trials.astype(np.float64), k)
-
-
-@functools.lru_cache(256)
-def _pass_all_by_wins(trials: int, k: int) -> Floats:
-    return _all_drawn_win(np.arange(trials + 1.0), np.full(trials + 1, float(trials)), k)
-
-
-@kernel
-def _all_drawn_win(wins: Floats, trials: Floats, k: int) -> Floats:
-    """Frozen results depend on the order of this product."""
-    chances = np.empty(len(wins))
-    for i in range(len(wins)):
-        chance = 1.0 if wins[i] >= k else 0.0
-        for drawn in range(k):
-            if chance == 0:
-                break
-            chance *= (wins[i] - drawn) / (trials[i] - drawn)
-        chances[i] = chance if trials[i] >= k else np.nan
-    return chances
 
 
 def ranks(rates: Floats) -> Floats:

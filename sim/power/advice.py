@@ -8,7 +8,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from sim.analysis.findings import Findings, share
+from sim.analysis.agents import check_choices
+from sim.analysis.findings import Findings, findings_on, share
 from sim.core.errors import InputError, check_range
 from sim.core.rng import checked_seed
 from sim.power import pilot as pilots
@@ -17,7 +18,8 @@ from sim.power.designs import Design, Forecast, Population
 from sim.power.rehearsal import rehearse
 from sim.readers.columns import ReadOptions, flag
 from sim.readers.files import Data
-from sim.readers.rows import MAX_NAMES, load
+from sim.readers.reading import load
+from sim.readers.results import MAX_NAMES
 
 MAX_REPEATS = 100
 """Configurations of a task, and trials of a configuration."""
@@ -102,8 +104,8 @@ def plan(
     given = _stated({**locals(), **options})
     _check(given)
     columns = {key: value for key, value in options.items() if key not in _ALIASES.values()}
-    rows = None if pilot is None else load(pilot, columns, threshold=threshold, unscored=unscored)
-    found, notes = pilots.estimate(rows, unscored) if rows else ({}, [])
+    results = None if pilot is None else load(pilot, columns, threshold=threshold)
+    found, notes = pilots.estimate(results, unscored) if results else ({}, [])
     population = _population(found, given, notes)
     forecast, designs, simulated = _rehearsed(Forecast(population, difference), given)
     listed = [_described(design, forecast, given) for design in designs]
@@ -111,17 +113,12 @@ def plan(
         "simulated": simulated,
         "designs": listed,
         "assumed": _with_aliases(asdict(population)),
-        "columns": rows.columns if rows else None,
         "notes": notes + _shortfalls(listed[0], simulated, given),
     }
     blocks = report.blocks(document, forecast)
-    if rows:
-        blocks.insert(0, rows.describe())
     figures = {"designs": partial(report.figure, forecast, designs)}
     records = {"designs": listed}
-    return Findings(
-        document, "Power analysis", blocks, records, figures, rows.paths if rows else ()
-    )
+    return findings_on(results, "Power analysis", document, blocks, records, figures)
 
 
 def _stated(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -145,6 +142,7 @@ def _check(given: Mapping[str, Any]) -> None:
     for key, high in (("budget", 10**12), ("max_tasks", 10**12), ("apps", MAX_NAMES)):
         check_range(flag(key), given.get(key, 1), 1, high)
     checked_seed(given["seed"])
+    check_choices(given["unscored"])
     if not given.keys() & {"difference", "width", "budget"}:
         raise InputError("Give a goal, such as --difference 0.05, --width 0.1 or --budget 2000.")
     if not ("pilot" in given or any(given.get(key) for key in _VARIANCES)):

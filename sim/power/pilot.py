@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sim.analysis.outcomes import mean_of, outcomes
+from sim.analysis.agents import agents_in, having, itemized, mean_of, nested, unscored_sentences
 from sim.core.errors import InputError
-from sim.readers.rows import Rows, group_keys
+from sim.model.columns import group_codes
+from sim.readers.results import Results
 from sim.stats import Episodes, variance_by_level
 from sim.stats.groups import combine, group_means
 
@@ -19,26 +20,26 @@ _FEW_TASKS = 30
 _FEW_LEVELS = 20
 
 
-def estimate(rows: Rows, unscored: str) -> tuple[dict[str, Any], list[str]]:
+def estimate(results: Results, unscored: str) -> tuple[dict[str, Any], list[str]]:
     """Means over the pilot's agents. A level that the pilot never repeats is left out.
 
     Args:
-        rows: The pilot's results.
+        results: The pilot's results.
         unscored: "skip" leaves missing scores out, and "fail" counts them as failures.
 
     Returns:
         Fields of a `Population`, and notes for the user.
     """
-    everyone = outcomes(rows, unscored)
-    notes = [*rows.notes, *(sentence for agent in everyone for sentence in agent.missing())]
-    agents = [agent.episodes for agent in everyone if len(agent.scored)]
+    everyone = agents_in(results, unscored)
+    notes = unscored_sentences(everyone, "apps")
+    agents = [nested(rows) for rows in everyone.values() if len(having(rows))]
     table = pd.DataFrame([vars(variance_by_level(episodes)) for episodes in agents])
     table = table.rename(columns={"scenario": "task", "rollout": "trial"})
     if not agents or table["task"].isna().all():
         raise InputError("The pilot needs two or more scored tasks in an app to show a variance.")
     levels = table[["task", "configuration", "trial"]].mean().dropna()
     found: dict[str, Any] = {f"{level}_variance": value for level, value in levels.items()}
-    found["rate"] = float(np.mean([mean_of(episodes, episodes.score) for episodes in agents]))
+    found["rate"] = float(np.mean([mean_of(episodes) for episodes in agents]))
     found["apps"] = max(len(episodes.app_labels) for episodes in agents)
     if not levels.sum():
         raise InputError("The pilot's scores don't vary. Run more tasks, or state the variances.")
@@ -50,7 +51,7 @@ def estimate(rows: Rows, unscored: str) -> tuple[dict[str, Any], list[str]]:
         notes.append("The pilot repeats nothing, so it can't show what more trials would gain.")
     if (tasks := min(len(episodes.app) for episodes in agents)) < _FEW_TASKS:
         notes.append(f"The pilot has only {tasks} tasks, so its variances are rough.")
-    if axes := _unnamed_axes(rows):
+    if axes := _unnamed_axes(results):
         flags = " ".join(f"--axis {shlex.quote(name)}" for name in axes)
         notes.append(
             f"These columns vary within the pilot's tasks: {', '.join(map(repr, axes))}. If you "
@@ -60,11 +61,12 @@ def estimate(rows: Rows, unscored: str) -> tuple[dict[str, Any], list[str]]:
     return found, notes
 
 
-def _unnamed_axes(rows: Rows) -> list[str]:
+def _unnamed_axes(results: Results) -> list[str]:
     """Unused columns that vary within a configuration as a setting does, not as a measurement."""
-    configuration = pd.factorize(group_keys(rows.itemized()))[0]
+    assert results.origin is not None
+    configuration = group_codes(itemized(results), "agent", "app", "task", *results.axes)
     axes = []
-    for name, column in rows.others().items():
+    for name, column in results.origin.others().items():
         level, values = pd.factorize(column.categorical())
         cells = combine(configuration, level).max() + 1
         if cells == configuration.max() + 1:
@@ -78,10 +80,10 @@ def _unnamed_axes(rows: Rows) -> list[str]:
 
 def _deviations(episodes: Episodes) -> "pd.Series[float]":
     """Task means about their app's, scaled so that products average to a covariance."""
-    means, app = episodes.scenario_means, episodes.app
+    means, app = episodes.task_means, episodes.app
     sizes = np.bincount(app)[app]
     scale = np.sqrt(sizes / np.where(sizes > 1, sizes - 1, np.nan))
-    labels = [episodes.app_labels[app], episodes.scenario_labels]
+    labels = [episodes.app_labels[app], episodes.task_labels]
     return pd.Series(
         (means - group_means(means, app)[app]) * scale, pd.MultiIndex.from_arrays(labels)
     )

@@ -23,7 +23,7 @@ from scipy.special import stdtrit
 from sim.stats import agreement
 from sim.stats.episodes import EQUAL_WEIGHTS, Episodes
 from sim.stats.groups import Codes, Floats, group_means
-from sim.stats.intervals import FRESH_SCENARIOS, Interval, wilson_bounds
+from sim.stats.intervals import FRESH_TASKS, Interval, wilson_bounds
 from sim.stats.rates import rate_interval
 
 FEW_TASKS = 30
@@ -96,11 +96,11 @@ def corrected_rate(judged: Episodes, reference: Floats) -> Interval:
         judged: The judge's verdicts, from `nest`.
         reference: A label for each of them, or NaN. At least one is a label.
     """
-    task, app = judged.scenario[judged.configuration], judged.app
+    task, app = judged.task[judged.configuration], judged.app
     tasks_in_app = np.bincount(app)[app]
     weight = 1 / (
         np.bincount(judged.configuration)[judged.configuration]
-        * (np.bincount(judged.scenario) * tasks_in_app * len(judged.app_labels))[task]
+        * (np.bincount(judged.task) * tasks_in_app * len(judged.app_labels))[task]
     )
     labelled = ~np.isnan(reference)
     sampled = np.where(labelled, weight, 0) / weight[labelled].sum()
@@ -153,7 +153,7 @@ def corrected_rate(judged: Episodes, reference: Floats) -> Interval:
         high=high,
         confidence=2 * _TAIL - 1,
         method="prediction-powered",
-        estimand=FRESH_SCENARIOS,
+        estimand=FRESH_TASKS,
         weighting=EQUAL_WEIGHTS,
         notes=notes,
     )

@@ -9,16 +9,16 @@ from sim.core.errors import InputError, check_range, unknown
 from sim.stats.episodes import EQUAL_WEIGHTS, Episodes
 from sim.stats.groups import Codes, Floats, distinct_counts, group_means
 from sim.stats.intervals import (
-    FRESH_SCENARIOS,
+    FRESH_TASKS,
     Interval,
-    lone_scenario_notes,
+    lone_task_notes,
     mean_over_apps,
     shared_level_notes,
     upper_tail,
 )
 
 _ESTIMANDS = {
-    "scenario": FRESH_SCENARIOS,
+    "scenario": FRESH_TASKS,
     "configuration": "the success rate on fresh configurations of exactly these scenarios",
     "rollout": "the success rate on fresh rollouts of exactly these configurations",
 }
@@ -52,11 +52,11 @@ def bootstrap(
     levels, shape = _checked_levels(levels), _shapes(episodes)
     draws = _draws(episodes, shape, levels, resamples, seed).mean(axis=0)
     low, high = np.quantile(draws, [1 - tail, tail]).tolist()
-    refusal = lone_scenario_notes(episodes.app, episodes.app_labels) if "scenario" in levels else ()
+    refusal = lone_task_notes(episodes.app, episodes.app_labels) if "scenario" in levels else ()
     if not refusal and high - low < 1e-12:
         refusal = ("No interval: the resamples all give the same rate. Use the default method.",)
     return Interval(
-        estimate=mean_over_apps(episodes.scenario_means, episodes.app).mean,
+        estimate=mean_over_apps(episodes.task_means, episodes.app).mean,
         se=math.nan if refusal else float(draws.std(ddof=1)),
         low=math.nan if refusal else low,
         high=math.nan if refusal else high,
@@ -93,12 +93,11 @@ def _checked_levels(levels: Collection[str]) -> list[str]:
 
 
 def _shapes(episodes: Episodes) -> Codes:
-    """For each scenario, the sizes of its full product's varied axes, or its size; then ones."""
-    scenario = episodes.scenario
-    counts = np.bincount(scenario)
+    """For each task, the sizes of its full product's varied axes, or its size; then ones."""
+    counts = np.bincount(episodes.task)
     shape = np.ones((len(counts), max(len(episodes.levels), 2)), np.int64)
     for axis, level in enumerate(episodes.levels.values()):
-        shape[:, axis] = distinct_counts(scenario, level)
+        shape[:, axis] = distinct_counts(episodes.task, level)
     sparse = shape.prod(axis=1, dtype=float) != counts
     shape[sparse] = 1
     shape[sparse, 0] = counts[sparse]
@@ -117,7 +116,7 @@ def _draws(
     # Sorting each configuration's scores makes the order of the rows irrelevant.
     values = np.unique(episodes.score)
     keys = episodes.configuration * len(values) + np.searchsorted(values, episodes.score)
-    groups = (episodes.configuration, episodes.scenario, episodes.app)
+    groups = (episodes.configuration, episodes.task, episodes.app)
     edges = [np.concatenate([[0], np.cumsum(np.bincount(group))]) for group in groups]
     means = group_means(episodes.score, episodes.configuration)
     layout = Layout(values[np.sort(keys) % len(values)], means, edges[0], edges[1], edges[2], shape)

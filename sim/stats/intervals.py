@@ -1,11 +1,11 @@
 """Intervals from a variance formula. Frozen studies use them; `rates.py` has the default ones.
 
-With S_a scenario means of variance s_a² in each of A apps, and θ the mean of the app means:
+With S_a task means of variance s_a² in each of A apps, and θ the mean of the app means:
 
     v_a = s_a² / (S_a A²),    V = Σ v_a,    df = V² / Σ (v_a² / (S_a − 1))
 
-The cluster-t interval is Wilson's, with the t quantile and n = min(θ(1 − θ) / V, episodes).
-When V = 0, every scenario counts as one trial: n = A² / Σ (1 / S_a) and df = Σ (S_a − 1).
+The cluster-t interval is Wilson's, with the t quantile and n = min(θ(1 − θ) / V, trajectories).
+When V = 0, every task counts as one trial: n = A² / Σ (1 / S_a) and df = Σ (S_a − 1).
 """
 
 import math
@@ -20,7 +20,7 @@ from sim.core.errors import InputError
 from sim.stats.episodes import EQUAL_WEIGHTS, Episodes
 from sim.stats.groups import Codes, Floats, combine, distinct_counts, group_moments, runs, total
 
-FRESH_SCENARIOS = "the success rate on fresh scenarios from the same apps"
+FRESH_TASKS = "the success rate on fresh scenarios from the same apps"
 FEW_LEVELS = 5
 
 
@@ -50,12 +50,12 @@ class Difference(Interval):
 
 
 class AppMean(NamedTuple):
-    """θ, V and df, and the number of equally weighted scenarios that the design is worth."""
+    """θ, V and df, and the number of equally weighted tasks that the design is worth."""
 
     mean: float
     variance: float
     df: float
-    scenarios: float
+    tasks: float
 
 
 def mean_over_apps(values: Floats, app: Codes) -> AppMean:
@@ -147,7 +147,7 @@ def cluster_t(episodes: Episodes, *, confidence: float = 0.95) -> Interval:
         confidence: The interval's nominal coverage.
     """
     tail = upper_tail(confidence)
-    rate, variance, df, n = mean_over_apps(episodes.scenario_means, episodes.app)
+    rate, variance, df, n = mean_over_apps(episodes.task_means, episodes.app)
     low = high = math.nan
     if variance > 0:
         n = min(rate * (1 - rate) / variance, len(episodes.score))
@@ -160,9 +160,9 @@ def cluster_t(episodes: Episodes, *, confidence: float = 0.95) -> Interval:
         high=high,
         confidence=confidence,
         method="cluster-t",
-        estimand=FRESH_SCENARIOS,
+        estimand=FRESH_TASKS,
         weighting=EQUAL_WEIGHTS,
-        notes=lone_scenario_notes(episodes.app, episodes.app_labels) + shared_level_notes(episodes),
+        notes=lone_task_notes(episodes.app, episodes.app_labels) + shared_level_notes(episodes),
     )
 
 
@@ -175,19 +175,19 @@ def paired_difference(first: Episodes, second: Episodes, *, confidence: float = 
         confidence: The interval's nominal coverage.
     """
     tail = upper_tail(confidence)
-    ours, theirs = shared_scenarios(first, second)
+    ours, theirs = shared_tasks(first, second)
     app = runs(first.app[ours])
-    gaps = first.scenario_means[ours] - second.scenario_means[theirs]
+    gaps = first.task_means[ours] - second.task_means[theirs]
     gap, variance, df, n = mean_over_apps(gaps, app)
     quantile, se = float(stdtrit(df, tail)), math.sqrt(variance)
-    notes = lone_scenario_notes(app, first.app_labels[np.unique(first.app[ours])])
+    notes = lone_task_notes(app, first.app_labels[np.unique(first.app[ours])])
     if variance == 0:
         unseen = wilson_bounds(0, n, quantile)[1]
         low, high = gap - unseen * (1 + gap), gap + unseen * (1 - gap)
         t = math.sqrt(n * abs(gap))  # the quantile at which that interval would touch 0
         notes += (
-            "The difference is the same in all of an app's scenarios, so the interval allows for "
-            "a share of unseen scenarios in which it could be anything.",
+            "The difference is the same in all of an app's tasks, so the interval allows for "
+            "a share of unseen tasks in which it could be anything.",
         )
     else:
         low, high = np.clip([gap - quantile * se, gap + quantile * se], -1, 1).tolist()
@@ -209,7 +209,7 @@ def paired_difference(first: Episodes, second: Episodes, *, confidence: float = 
     )
 
 
-def shared_scenarios(first: Episodes, second: Episodes) -> tuple[Codes, Codes]:
+def shared_tasks(first: Episodes, second: Episodes) -> tuple[Codes, Codes]:
     """The positions, in each agent, of the tasks that both ran.
 
     Args:
@@ -222,7 +222,7 @@ def shared_scenarios(first: Episodes, second: Episodes) -> tuple[Codes, Codes]:
 
     keys = combine(
         codes(first.app_labels[first.app], second.app_labels[second.app]),
-        codes(first.scenario_labels, second.scenario_labels),
+        codes(first.task_labels, second.task_labels),
     )
     position = np.full(len(keys), -1)
     position[keys[len(first.app) :]] = np.arange(len(second.app))
@@ -244,7 +244,7 @@ def collapse_notes(low: float, high: float) -> tuple[str, ...]:
     return (note,) if high - low < 1e-12 else ()
 
 
-def lone_scenario_notes(app: Codes, labels: Any) -> tuple[str, ...]:
+def lone_task_notes(app: Codes, labels: Any) -> tuple[str, ...]:
     """Say why an app of one task leaves a method without an interval.
 
     Args:
@@ -256,13 +256,13 @@ def lone_scenario_notes(app: Codes, labels: Any) -> tuple[str, ...]:
         return ()
     if len(labels) == 1:
         return (
-            "No interval: there is only one scenario, and its repeats can't show how scenarios "
+            "No interval: there is only one task, and its repeats can't show how tasks "
             "differ. Run at least two.",
         )
     more = f" and {len(lone) - 3:,} more" if len(lone) > 3 else ""
     return (
-        f"No interval: there is only one scenario in app {', '.join(map(repr, lone[:3]))}{more}, "
-        "which can't show how an app's scenarios differ. Merge small apps, or leave out the apps.",
+        f"No interval: there is only one task in app {', '.join(map(repr, lone[:3]))}{more}, "
+        "which can't show how an app's tasks differ. Merge small apps, or leave out the apps.",
     )
 
 
@@ -274,15 +274,15 @@ def shared_level_notes(episodes: Episodes) -> tuple[str, ...]:
     """
     if not episodes.levels:
         return ()
-    app, scenarios = episodes.app[episodes.scenario], np.bincount(episodes.app)
+    app, tasks = episodes.app[episodes.task], np.bincount(episodes.app)
     notes = []
     for axis, level in episodes.levels.items():
         seen = distinct_counts(app, level)
-        few = (seen > 1) & (seen <= FEW_LEVELS) & (scenarios > 1)
+        few = (seen > 1) & (seen <= FEW_LEVELS) & (tasks > 1)
         if not few.any():
             continue
-        cells = np.bincount(episodes.app, distinct_counts(episodes.scenario, level))
-        if (few & (cells == seen * scenarios)).any():
+        cells = np.bincount(episodes.app, distinct_counts(episodes.task, level))
+        if (few & (cells == seen * tasks)).any():
             notes.append(
                 f"All of an app's tasks ran the same few levels of {axis!r}. The interval "
                 "holds for those levels only, and is too narrow if they stand for others."

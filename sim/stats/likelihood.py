@@ -22,13 +22,12 @@ Every function solves a batch of samples at once, since one sample alone is most
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from sim.stats.groups import Codes, Floats, combine, members, ranks
+from sim.stats.groups import Codes, Floats, combine, members
 
 MISSED_BY_RATE, MISSED_BY_DIFFERENCE = 1, 2
 """The unseen test's level, in multiples of the probability beyond one end."""
@@ -86,18 +85,7 @@ class Samples:
         return replace(self, score=1 - self.score)
 
 
-class _Cells(NamedTuple):
-    score: Floats
-    tasks: Floats
-    stratum: Codes
-
-    def only(self, rows: NDArray[Any]) -> "_Cells":
-        return _Cells(self.score[rows], self.tasks[rows], self.stratum[rows])
-
-
-def tally(
-    score: Floats, app: Codes, sample: Codes | None = None, copies: Codes | None = None
-) -> Samples:
+def tally(score: Floats, app: Codes, sample: Codes | None = None) -> Samples:
     """Count the tasks of each app by score. A sample's apps weigh equally.
 
     Apps of one task show no spread, so they form one stratum, which keeps their joint weight.
@@ -106,20 +94,20 @@ def tally(
         score: Each task's mean score, from 0 to 1.
         app: Each task's app, as a code.
         sample: Each task's sample, as codes from 0 without gaps. By default there is one.
-        copies: How many tasks each one stands for.
     """
     sample = np.zeros(len(score), np.int64) if sample is None else sample
-    count = np.ones(len(score)) if copies is None else copies.astype(np.float64)
     app = combine(sample, app)
-    tasks, app_sample = np.bincount(app, count), sample[members(app)]
-    app_stratum = combine(app_sample, np.where(tasks > 1, np.arange(len(tasks)) + 1, 0))
-    size = np.asarray(np.bincount(app_stratum, tasks), np.float64)
-    apps_held, owner = np.bincount(app_stratum), app_sample[members(app_stratum)]
-    cells = _merged(_Cells(score, count, app_stratum[app]), crowded=size > _MANY_TASKS)
+    tasks = np.bincount(app)[app]
+    stratum = combine(sample, np.where(tasks > 1, app + 1, 0))
+    size, stratum_task = np.bincount(stratum).astype(float), members(stratum)
+    score, part, stratum = _on_grid(score, stratum, size[stratum] > _MANY_TASKS)
+    cell = combine(stratum, np.unique(score, return_inverse=True)[1])
+    cell_task = members(cell)
+    apps_held, owner = size / tasks[stratum_task], sample[stratum_task]
     return Samples(
-        score=cells.score,
-        fraction=cells.tasks / size[cells.stratum],
-        stratum=cells.stratum,
+        score=score[cell_task],
+        fraction=np.bincount(cell, part) / size[stratum[cell_task]],
+        stratum=stratum[cell_task],
         size=size,
         weight=apps_held / np.bincount(owner, apps_held)[owner],
         sample=owner,
@@ -171,43 +159,22 @@ def difference_p_values(samples: Samples) -> Floats:
     return np.asarray(2 * np.maximum(*tails))
 
 
-def _merged(cells: _Cells, crowded: NDArray[np.bool_]) -> _Cells:
-    """One cell for each score of a stratum. A `crowded` stratum's scores go on the grid."""
-    if not crowded.any():
-        return _by_score(cells)
-    if crowded.all():
-        return _on_grid(cells, crowded)
-    is_crowded = crowded[cells.stratum]
-    exact = _by_score(cells.only(~is_crowded))
-    rounded = _on_grid(cells.only(is_crowded), crowded)
-    return _Cells(
-        np.concatenate([exact.score, rounded.score]),
-        np.concatenate([exact.tasks, rounded.tasks]),
-        np.concatenate([exact.stratum, rounded.stratum]),
-    )
+def _on_grid(
+    score: Floats, stratum: Codes, crowded: NDArray[np.bool_]
+) -> tuple[Floats, Floats, Codes]:
+    """Split each task of a crowded stratum between the grid's two nearest scores, for speed.
 
-
-def _by_score(cells: _Cells) -> _Cells:
-    merged = combine(cells.stratum, ranks(cells.score))
-    tasks = np.asarray(np.bincount(merged, cells.tasks), np.float64)
-    return cells.only(members(merged))._replace(tasks=tasks)
-
-
-def _on_grid(cells: _Cells, crowded: NDArray[np.bool_]) -> _Cells:
-    """Split each task between the grid's two nearest scores, for speed.
-
-    That keeps every mean, and adds under 4 millionths to a variance.
+    That keeps every mean, and adds under 4 millionths to a variance. It returns each part's score,
+    its fraction of a task, and its stratum.
     """
-    strata, width = np.flatnonzero(crowded), _GRID + 1
-    upper_part = cells.score * _GRID
-    below = upper_part.astype(np.int64)
-    upper_part -= below
-    below += ((crowded.cumsum() - 1) * width)[cells.stratum]
-    moved_up = np.bincount(below, upper_part * cells.tasks, len(strata) * width)
-    tasks = np.asarray(np.bincount(below, cells.tasks, len(moved_up)) - moved_up, np.float64)
-    tasks[1:] += moved_up[:-1]
-    point = np.flatnonzero(tasks)
-    return _Cells(point % width / _GRID, tasks[point], strata[point // width])
+    below = np.where(crowded, np.floor(score * _GRID) / _GRID, score)
+    upper_part = (score - below) * _GRID
+    split = upper_part > 0
+    return (
+        np.concatenate([below, below[split] + 1 / _GRID]),
+        np.concatenate([1 - upper_part, upper_part[split]]),
+        np.concatenate([stratum, stratum[split]]),
+    )
 
 
 def _tests(samples: Samples) -> tuple[Samples, Samples]:

@@ -6,14 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim.core.errors import InputError, check_range
-from sim.stats.episodes import EQUAL_WEIGHTS, Episodes, configuration_totals, distinct_scenarios
-from sim.stats.groups import (
-    group_means,
-    group_moments,
-    members,
-    runs,
-    total,
-)
+from sim.stats.episodes import EQUAL_WEIGHTS, Episodes
+from sim.stats.groups import Codes, Floats, group_means, group_moments, members, runs, total
+from sim.stats.passes import draw_further
 
 MAX_K = 10_000
 
@@ -58,26 +53,28 @@ def pass_rates(episodes: Episodes, *, max_k: int = MAX_K) -> PassRates:
         raise InputError(
             f"score = {partial:g}: pass@k needs scores of 0 or 1. Apply a threshold first."
         )
-    distinct, copies = distinct_scenarios(episodes)
-    wins, n = configuration_totals(distinct)
-    scenario, none, every = distinct.scenario, np.ones(len(n)), np.ones(len(n))
+    trials = np.bincount(episodes.configuration).astype(np.float64)
+    wins = np.bincount(episodes.configuration, episodes.score).astype(np.float64)
+    kept, all_pass, all_fail = np.arange(len(trials)), np.ones(len(trials)), np.ones(len(trials))
     rates = PassRates(pass_at_k={}, pass_hat_k={}, too_few={})
-    for k in range(1, min(max_k, int(n.max())) + 1):
-        if k == 1 or n.min() < k:
-            kept = n >= k
-            n, wins, scenario = n[kept], wins[kept], scenario[kept]
-            none, every = none[kept], every[kept]
-            scenario_code = runs(scenario)
-            left = scenario[members(scenario_code)]
-            app_code, copies_left = runs(distinct.app[left]), copies[left]
-            too_few = len(episodes.scenario) - int(copies[scenario].sum())
-        none *= np.maximum(n - wins - k + 1, 0) / (n - k + 1)
-        every *= np.maximum(wins - k + 1, 0) / (n - k + 1)
-        for found, chance in ((rates.pass_at_k, 1 - none), (rates.pass_hat_k, every)):
-            app_means = group_means(group_means(chance, scenario_code), app_code, copies_left)
-            found[k] = total(app_means) / len(app_means)
-        rates.too_few[k] = too_few
+    for k in range(1, min(max_k, int(trials.max())) + 1):
+        enough = trials >= k
+        kept, wins, trials = kept[enough], wins[enough], trials[enough]
+        all_pass = draw_further(all_pass[enough], wins, trials, k - 1, k)
+        all_fail = draw_further(all_fail[enough], trials - wins, trials, k - 1, k)
+        rates.pass_at_k[k] = _mean_over(episodes, kept, 1 - all_fail)
+        rates.pass_hat_k[k] = _mean_over(episodes, kept, all_pass)
+        rates.too_few[k] = len(episodes.task) - len(kept)
     return rates
+
+
+def _mean_over(episodes: Episodes, configurations: Codes, values: Floats) -> float:
+    """Average a value of some configurations into their tasks, those into apps, and those."""
+    task = episodes.task[configurations]
+    task_code = runs(task)
+    app_code = runs(episodes.app[task[members(task_code)]])
+    app_means = group_means(group_means(values, task_code), app_code)
+    return total(app_means) / len(app_means)
 
 
 def variance_by_level(episodes: Episodes) -> VarianceByLevel:
@@ -89,23 +86,13 @@ def variance_by_level(episodes: Episodes) -> VarianceByLevel:
     Args:
         episodes: One agent's trajectories, from `nest`.
     """
-    distinct, copies = distinct_scenarios(episodes)
-    apps = len(distinct.app_labels)
-    # Each level's groups, the copies of their members, and the copies of the groups themselves.
-    levels = (
-        (distinct.configuration, None, copies[distinct.scenario]),
-        (distinct.scenario, None, copies),
-        (distinct.app, copies, 1),
-        (np.zeros(apps, np.int64), None, 1),
-    )
-    values, noise = distinct.score, None
+    apps = len(episodes.app_labels)
+    values, noise = episodes.score, np.zeros(len(episodes.score))
     found = []
-    for group, member_copies, group_copies in levels:
-        sizes, values, spread = group_moments(values, group, member_copies)
-        inherited = 0.0 if noise is None else group_means(noise, group, member_copies)
-        repeated = sizes > 1
-        excess = (spread - inherited).repeat(repeated * group_copies)
-        own = total(excess) / max(len(excess), 1)
+    for group in (episodes.configuration, episodes.task, episodes.app, np.zeros(apps, int)):
+        sizes, values, spread = group_moments(values, group)
+        inherited, repeated = group_means(noise, group), sizes > 1
+        own = total((spread - inherited)[repeated]) / max(int(repeated.sum()), 1)
         found.append(max(own, 0.0) if repeated.any() else math.nan)
         noise = np.where(repeated, spread / sizes, own + inherited)
     return VarianceByLevel(

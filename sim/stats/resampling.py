@@ -1,8 +1,8 @@
 """The hierarchical bootstrap's kernels.
 
-A drawn copy of a scenario resamples its configurations, then their rollouts. With 0/1 scores the
+A drawn copy of a task resamples its configurations, then their trials. With 0/1 scores the
 copy's mean can take few values, so its exact distribution is tabulated once by convolution, and a
-copy costs one draw however many episodes it has. Other scenarios are resampled draw by draw.
+copy costs one draw however many trajectories it has. Other tasks are resampled draw by draw.
 """
 
 import math
@@ -16,25 +16,25 @@ from sim.core.rng import MULTIPLIER, next_bits, start_state, stream_key, u32, u6
 from sim.stats.groups import Codes, Floats
 
 MAX_STEPS = 255
-"""A scenario is tabulated if its mean moves in at most this many steps from 0 to 1."""
+"""A task is tabulated if its mean moves in at most this many steps from 0 to 1."""
 GUIDE_BITS = 7
 SHARE_A_DRAW = 5
-"""Up to this many rollouts are picked by the digits of one draw: 5⁵ is tiny beside 2³²."""
-SCENARIO_STREAM = stream_key("bootstrap.scenarios")
+"""Up to this many trials are picked by the digits of one draw: 5⁵ is tiny beside 2³²."""
+TASK_STREAM = stream_key("bootstrap.scenarios")
 COPY_STREAM = stream_key("bootstrap.copies")
 
 
 class Layout(NamedTuple):
-    """Sorted episodes. Group g of a level holds items edges[g] … edges[g + 1] − 1 of the next."""
+    """Sorted scores. Group g of a level holds items edges[g] … edges[g + 1] − 1 of the next."""
 
     score: Floats
     means: Floats
     """Of each configuration."""
     configuration_edges: Codes
-    scenario_edges: Codes
+    task_edges: Codes
     app_edges: Codes
     shape: Codes
-    """For each scenario, the sizes of the axes to resample. Whole configurations are one axis."""
+    """For each task, the sizes of the axes to resample. Whole configurations are one axis."""
 
 
 def resample(
@@ -49,30 +49,30 @@ def resample(
         resamples: How many to draw.
         seed: Of the resampling.
     """
-    scenarios, configurations, rollouts = levels
+    tasks, configurations, trials = levels
     steps = np.zeros(len(layout.shape), np.int64)
-    _count_steps(steps, tabulate, layout.scenario_edges, layout.configuration_edges)
+    _count_steps(steps, tabulate, layout.task_edges, layout.configuration_edges)
     table_edges = np.concatenate([[0], np.cumsum(steps + (steps > 0))])
     limits = np.empty(table_edges[-1], u32)
     guide = np.empty((len(steps), 2**GUIDE_BITS), np.uint8)
     work = np.empty((4, MAX_STEPS + 1))
-    _tabulate(limits, guide, table_edges, layout, configurations, rollouts, work)
+    _tabulate(limits, guide, table_edges, layout, configurations, trials, work)
     out = np.empty((len(layout.app_edges) - 1, resamples))
-    chosen = np.empty(np.diff(layout.scenario_edges).max(), np.int64)
+    chosen = np.empty(np.diff(layout.task_edges).max(), np.int64)
     table_of = np.full(len(steps), -1, np.int32)
     _share_tables(table_of, limits, table_edges, np.zeros(2**16, np.int32))
     tables = (table_of, limits, guide, table_edges, 1 / np.maximum(steps, 1))
-    _resample(out, layout, tables, scenarios, configurations, rollouts, seed, chosen)
+    _resample(out, layout, tables, tasks, configurations, trials, seed, chosen)
     return out
 
 
 @kernel
 def _count_steps(
-    steps: Codes, tabulate: NDArray[np.bool_], scenario_edges: Codes, configuration_edges: Codes
+    steps: Codes, tabulate: NDArray[np.bool_], task_edges: Codes, configuration_edges: Codes
 ) -> None:
-    """Configurations × the least common multiple of their rollouts; 0 if that is too many."""
+    """Configurations × the least common multiple of their trials; 0 if that is too many."""
     for s in range(len(steps)):
-        first, end = scenario_edges[s], scenario_edges[s + 1]
+        first, end = task_edges[s], task_edges[s + 1]
         multiple = 1
         for c in range(first, end):
             n = configuration_edges[c + 1] - configuration_edges[c]
@@ -84,10 +84,10 @@ def _count_steps(
 
 @step
 def _add_configuration(
-    law: Floats, width: int, n: int, rate: float, rollouts: bool, weight: float, binomial: Floats
+    law: Floats, width: int, n: int, rate: float, trials: bool, weight: float, binomial: Floats
 ) -> None:
     """Add `weight` × the distribution of a configuration's mean, in steps of 1 / width."""
-    if not rollouts:
+    if not trials:
         law[int(rate * width + 0.5)] += weight
         return
     binomial[0] = weight
@@ -108,7 +108,7 @@ def _tabulate(
     table_edges: Codes,
     layout: Layout,
     configurations: bool,
-    rollouts: bool,
+    trials: bool,
     work: Floats,
 ) -> None:
     """Invert each distribution: 31 random bits select the first step whose limit is above them.
@@ -121,7 +121,7 @@ def _tabulate(
         table, steps = table_edges[s], table_edges[s + 1] - table_edges[s] - 1
         if steps < 0:
             continue
-        first, count = layout.scenario_edges[s], layout.shape[s, 0]
+        first, count = layout.task_edges[s], layout.shape[s, 0]
         width = steps // count
         total[0] = 1.0
         for slot in range(count):
@@ -131,7 +131,7 @@ def _tabulate(
                 pool = count if configurations else 1
                 for c in range(first + slot, first + slot + pool):
                     n = edges[c + 1] - edges[c]
-                    _add_configuration(law, width, n, means[c], rollouts, 1 / pool, binomial)
+                    _add_configuration(law, width, n, means[c], trials, 1 / pool, binomial)
             for value in range((slot + 1) * width + 1):
                 summed[value] = 0.0
             for value in range(slot * width + 1):
@@ -152,7 +152,7 @@ def _tabulate(
 def _share_tables(
     table_of: NDArray[np.int32], limits: NDArray[np.uint32], edges: Codes, seen: NDArray[np.int32]
 ) -> None:
-    """Point scenarios with equal tables at one of them, so that a large suite stays in cache."""
+    """Point tasks with equal tables at one of them, so that a large suite stays in cache."""
     for s in range(len(table_of)):
         size, digest = edges[s + 1] - edges[s], u64(0)
         for value in range(size):
@@ -194,20 +194,20 @@ def _resample(
     out: Floats,
     layout: Layout,
     tables: tuple[NDArray[Any], ...],
-    scenarios: bool,
+    tasks: bool,
     configurations: bool,
-    rollouts: bool,
+    trials: bool,
     seed: np.uint64,
     chosen: Codes,
 ) -> None:
-    score, means, configuration_edges, scenario_edges, app_edges, shape = layout
+    score, means, configuration_edges, task_edges, app_edges, shape = layout
     table_of, limits, guide, table_edges, step_size = tables
 
     # Nested so that numba inlines it: a call would count references to `score` every time.
-    def rollout_mean(state: np.uint64, start: Any, n: int) -> tuple[np.uint64, float]:
+    def trial_mean(state: np.uint64, start: Any, n: int) -> tuple[np.uint64, float]:
         wins, digits = 0.0, u64(0)
-        for rollout in range(n):
-            if rollout == 0 or n > SHARE_A_DRAW:
+        for trial in range(n):
+            if trial == 0 or n > SHARE_A_DRAW:
                 state, bits = next_bits(state)
                 digits = u64(bits)
             digits = u64(u32(digits)) * u64(n)
@@ -217,12 +217,12 @@ def _resample(
     for app in range(len(out)):
         size = app_edges[app + 1] - app_edges[app]
         for b in range(out.shape[1]):
-            picking = start_state(seed, SCENARIO_STREAM, app, b)
+            picking = start_state(seed, TASK_STREAM, app, b)
             state = start_state(seed, COPY_STREAM, app, b)
             total = 0.0
             for slot in range(size):
                 s = u64(slot)
-                if scenarios:
+                if tasks:
                     picking, s = _below(picking, size)
                 s += u64(app_edges[app])
                 if table_of[s] >= 0:
@@ -233,8 +233,8 @@ def _resample(
                         value += u64(1)
                     total += np.int64(value) * step_size[table]
                     continue
-                first = scenario_edges[s]
-                count = scenario_edges[s + u64(1)] - first
+                first = task_edges[s]
+                count = task_edges[s + u64(1)] - first
                 by_axis = configurations and shape[s, 1] > 1
                 if by_axis:
                     state = _choose_by_axis(state, chosen, shape, s, count)
@@ -248,8 +248,8 @@ def _resample(
                     c += u64(first)
                     mean, start = means[c], configuration_edges[c]
                     n = configuration_edges[c + u64(1)] - start
-                    if rollouts and n > 1:
-                        state, mean = rollout_mean(state, start, n)
+                    if trials and n > 1:
+                        state, mean = trial_mean(state, start, n)
                     copy += mean
                 total += copy / count
             out[app, b] = total / size

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from sim.stats.episodes import Episodes, configuration_totals
-from sim.stats.groups import Codes, Floats, combine, group_sums, members, ranks, total
+from sim.stats.episodes import Episodes
+from sim.stats.groups import Codes, Floats, combine, group_sums, members, total
 
 FEW_PAIRS = 30
 MAX_PAIRS = 10**7
@@ -40,16 +40,17 @@ def axis_sensitivity(episodes: Episodes) -> dict[str, Sensitivity]:
     """
     if not episodes.levels:
         return {}
-    sums, n = configuration_totals(episodes)
+    n = np.bincount(episodes.configuration)
+    sums = group_sums(episodes.score, episodes.configuration)
     squares = sums if episodes.binary else group_sums(episodes.score**2, episodes.configuration)
     # Configurations with the same outcome are one kind, so pairs are counted and not listed.
     kind = n
     for column in (sums,) if episodes.binary else (sums, squares):
-        kind = combine(kind, ranks(column))
+        kind = combine(kind, np.unique(column, return_inverse=True)[1])
     outcomes = np.array([n, sums, squares])[:, members(kind)]
     found = {}
     for axis in episodes.levels:
-        rest = episodes.scenario
+        rest = episodes.task
         for other, level in episodes.levels.items():
             rest = rest if other == axis else combine(rest, level)
         found[axis] = _compare_pairs(rest, kind, outcomes, episodes.binary)

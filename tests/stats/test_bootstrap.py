@@ -95,7 +95,7 @@ def test_only_the_seed_changes_the_result(scores):
     ("episodes", "reason"),
     [
         (nest([0] * 30, range(30)), "the same rate"),
-        (nest([0, 1, 1, 0], [1, 2, 3, 3], app=list("aabb")), "only one scenario in app 'b'"),
+        (nest([0, 1, 1, 0], [1, 2, 3, 3], app=list("aabb")), "only one task in app 'b'"),
     ],
 )
 def test_it_refuses_where_it_would_mislead(episodes, reason):

@@ -17,12 +17,10 @@ from sim.stats import (
     nest,
     paired_difference,
     pass_rates,
-    rate_interval,
     variance_by_level,
     wald,
     wilson,
 )
-from sim.stats.episodes import distinct_scenarios
 
 AXES = ["theme", "profile"]
 
@@ -93,7 +91,7 @@ def test_a_unanimous_difference_has_a_p_value_that_agrees_with_its_interval(n):
 
 def test_one_scenario_gives_an_estimate_and_a_reason():
     alone = cluster_t(nest([1, 0, 1, 1, 1], ["login"] * 5))
-    assert alone.estimate == 0.8 and math.isnan(alone.low) and "one scenario" in alone.notes[0]
+    assert alone.estimate == 0.8 and math.isnan(alone.low) and "one task" in alone.notes[0]
     episodes = nest([1, 0, 1], ["login", "pay", "login"], app=["bank", "bank", "mail"])
     for found in cluster_t(episodes), paired_difference(episodes, episodes):
         assert math.isnan(found.high) and "app 'mail'" in found.notes[0]
@@ -222,19 +220,11 @@ def test_bad_input(call, message):
         call()
 
 
-def test_the_kernel_and_counted_copies_give_the_bits_of_the_plain_sums(monkeypatch):
-    random = np.random.default_rng(0)
-    values, codes = random.random(500), random.permutation(np.arange(500) % 40)
-    copies = random.integers(1, 30, 500)
-
-    def moments(*arguments):
-        return [part.tolist() for part in groups.group_moments(*arguments)]
-
-    plain = moments(values.repeat(copies), codes.repeat(copies))
-    assert moments(values, codes, copies) == plain
-    monkeypatch.setattr(groups, "_MANY", 1)
-    assert moments(values.repeat(copies), codes.repeat(copies)) == plain
-    assert moments(values, codes, copies) == plain
+def test_copies_count_as_repeated_values():
+    values, codes, copies = np.array([0.0, 1, 0.5]), np.array([0, 0, 1]), np.array([1, 3, 2])
+    assert groups.group_means(values, codes, copies).tolist() == [0.75, 0.5]
+    sizes, _, variances = groups.group_moments(values, codes, copies)
+    assert (sizes.tolist(), variances.tolist()) == ([4, 2], [0.25, 0])
 
 
 def test_codes_are_the_ranks_of_the_labels():
@@ -243,25 +233,3 @@ def test_codes_are_the_ranks_of_the_labels():
     for labels in (codes, 3 * codes.astype(np.int8), codes - 1, 10**9 * codes, names):
         distinct, ranks = np.unique(np.asarray(labels), return_inverse=True)
         assert [part.tolist() for part in groups.encode(labels)] == [list(ranks), list(distinct)]
-
-
-@pytest.mark.parametrize("tasks", [12, 60, 3300])  # some apps of one task; none; two on the grid
-def test_counting_alike_tasks_once_changes_no_statistic(monkeypatch, tasks):
-    random = np.random.default_rng(tasks)
-    task = np.arange(tasks).repeat(random.integers(1, 4, tasks))
-    app = random.choice(4, tasks, p=[0.45, 0.4, 0.1, 0.05])
-    app[0] = 4
-    episodes = nest(random.random(len(task)) < 0.7, task, app=app[task])
-    assert len(distinct_scenarios(episodes)[0].app) < tasks
-
-    def results():
-        interval = rate_interval(episodes)
-        exact = repr((pass_rates(episodes), variance_by_level(episodes), interval.estimate))
-        return exact, (interval.se, interval.low, interval.high)
-
-    exact, close = results()
-    for module in ("rates", "repeats"):
-        monkeypatch.setattr(
-            f"sim.stats.{module}.distinct_scenarios", lambda whole: (whole, np.ones(tasks, int))
-        )
-    assert results() == (exact, pytest.approx(close, abs=1e-12))
