@@ -16,7 +16,7 @@ from sim.output.presentable import Presentable
 from sim.studies.plan import PaperFigure
 from sim.studies.setting import Setting
 from sim.tuning import adopting
-from sim.tuning.objective import Knob, Vector
+from sim.tuning.objective import FreeParameter, Vector
 from sim.tuning.problem import Problem
 from sim.tuning.proposal import proposal_files, proposal_in
 
@@ -30,7 +30,7 @@ class Fitted(Presentable):
     values: dict[str, Any]
     """The fitted values by path, as `sim.run(study, set=...)` takes them."""
     _draws: Vector = field(repr=False, compare=False)
-    """A row for each draw, and a column for each knob."""
+    """A row for each draw, and a column for each parameter."""
 
     @property
     @abstractmethod
@@ -67,14 +67,14 @@ class Fitted(Presentable):
         return pd.DataFrame(self._draws_by_path())
 
     def _draws_by_path(self) -> dict[str, Vector]:
-        pairs = zip(self._problem.knobs, np.transpose(self._draws), strict=True)
-        return {path: column for knob, column in pairs for path in self._paths_of(knob)}
+        pairs = zip(self._problem.parameters, np.transpose(self._draws), strict=True)
+        return {path: column for parameter, column in pairs for path in self._paths_of(parameter)}
 
-    def _paths_of(self, knob: Knob) -> list[str]:
-        """One path, unless the knob's name would also set a family that was not fitted."""
-        if set(self._problem.setting.parameter(knob.name)[0]) == set(knob.families):
-            return [knob.name]
-        return [f"{family}.{knob.key}" for family in knob.families]
+    def _paths_of(self, parameter: FreeParameter) -> list[str]:
+        """One path, unless the parameter's name would also set a family that was not fitted."""
+        if set(self._problem.setting.parameter(parameter.name)[0]) == set(parameter.families):
+            return [parameter.name]
+        return [f"{family}.{parameter.key}" for family in parameter.families]
 
     @property
     def free(self) -> dict[str, list[float]]:

@@ -23,7 +23,7 @@ _TIMES_PAPER, _MAX_TASKS = 20, 10**6
 
 
 @dataclass(frozen=True)
-class Knob:
+class FreeParameter:
     """One free number. It sets `key` in each of `families`."""
 
     name: str
@@ -44,14 +44,14 @@ class Knob:
         return min(max(round(self.at(share), self.digits), self.low), self.high)
 
 
-def knobs_for(
+def parameters_for(
     setting: Setting, free: Free, fitted: Sequence[str], predicted: Sequence[str] = ()
-) -> list[Knob]:
-    """PARAMETER gives each fitted family a knob; shared.PARAMETER or A+B.PARAMETER, one for all.
+) -> list[FreeParameter]:
+    """PARAMETER gives each fitted family its own; shared.PARAMETER or A+B.PARAMETER, one for all.
 
-    The families in `predicted` have only held-out targets. They follow the shared knobs.
+    The families in `predicted` have only held-out targets. They follow the shared parameters.
     """
-    knobs: dict[tuple[tuple[str, ...], str], Knob] = {}
+    parameters: dict[tuple[tuple[str, ...], str], FreeParameter] = {}
     for path, given in free.items():
         named, key = setting.parameter(path)
         names = tuple(name for name in named if name in fitted)
@@ -72,16 +72,24 @@ def knobs_for(
                 for end in limits:
                     setting.changed({f"{name}.{key}": float(end)})
             label = f"{group[0]}.{key}" if len(group) == 1 else path
-            knobs[group, key] = Knob(label, group, key, float(low), float(high))
-    owners = [f"{family}.{knob.key}" for knob in knobs.values() for family in knob.families]
+            parameters[group, key] = FreeParameter(label, group, key, float(low), float(high))
+    owners = [
+        f"{family}.{parameter.key}"
+        for parameter in parameters.values()
+        for family in parameter.families
+    ]
     if twice := [owner for owner in owners if owners.count(owner) > 1]:
         raise InputError(f"{twice[0]} is freed twice, once shared. Free it once.")
-    return sorted(knobs.values(), key=lambda knob: fitted.index(knob.families[0]))
+    return sorted(parameters.values(), key=lambda parameter: fitted.index(parameter.families[0]))
 
 
-def changes_for(knobs: Sequence[Knob], values: Sequence[float]) -> dict[str, float]:
-    pairs = zip(knobs, values, strict=True)
-    return {f"{family}.{knob.key}": value for knob, value in pairs for family in knob.families}
+def changes_for(parameters: Sequence[FreeParameter], values: Sequence[float]) -> dict[str, float]:
+    pairs = zip(parameters, values, strict=True)
+    return {
+        f"{family}.{parameter.key}": value
+        for parameter, value in pairs
+        for family in parameter.families
+    }
 
 
 def undefined(figure: PaperFigure) -> InputError:
@@ -124,7 +132,7 @@ class Objective:
 
     setting: Setting
     targets: Sequence[PaperFigure]
-    knobs: Sequence[Knob]
+    parameters: Sequence[FreeParameter]
     direct: bool
     """Ask the worlds, and not the experiment."""
 
@@ -142,9 +150,9 @@ class Objective:
 
     @functools.cached_property
     def _observers(self) -> list[tuple[Callable[..., dict[str, float]], list[int]]]:
-        """For each family, a function of its own knobs, and which those are.
+        """For each family, a function of its own parameters, and which those are.
 
-        Each remembers its answers, so moving one family's knob reruns that family alone.
+        Each remembers its answers, so moving one family's parameter reruns that family alone.
         """
 
         def observe(family: str, names: list[str], keys: list[str], *values: float) -> Any:
@@ -155,15 +163,21 @@ class Objective:
 
         observers: list[Any] = []
         for family, names in self.setting.offered(self._names).items():
-            own = [index for index, knob in enumerate(self.knobs) if family in knob.families]
-            keys = [self.knobs[index].key for index in own]
+            own = [
+                index
+                for index, parameter in enumerate(self.parameters)
+                if family in parameter.families
+            ]
+            keys = [self.parameters[index].key for index in own]
             remembering = functools.lru_cache(256)(functools.partial(observe, family, names, keys))
             observers.append((remembering, own))
         return observers
 
     def predict(self, shares: Vector) -> Vector:
-        """Each target's measurement, with each knob at that share of its range."""
-        values = [knob.at(share) for knob, share in zip(self.knobs, shares, strict=True)]
+        """Each target's measurement, with each parameter at that share of its range."""
+        values = [
+            parameter.at(share) for parameter, share in zip(self.parameters, shares, strict=True)
+        ]
         if self.direct:
             found: dict[str, float] = {}
             for observe, own in self._observers:
@@ -172,8 +186,8 @@ class Objective:
         return np.array([summary.mean for summary in self.summaries(values)])
 
     def summaries(self, values: Sequence[float]) -> list[Summary]:
-        """Each target's measurement by the experiment, with the knobs at these values."""
-        changes = changes_for(self.knobs, values)
+        """Each target's measurement by the experiment, with the parameters at these values."""
+        changes = changes_for(self.parameters, values)
         setting = replace(self.setting, targets=self._names).changed(changes)
         rows = [setting.measure(number, self._names) for number in range(setting.replicates)]
         columns = to_columns(rows, self._names)
@@ -195,25 +209,29 @@ class Objective:
         shares = [
             (self.setting.families[k.families[0]].parameter_values()[k.key] - k.low)
             / (k.high - k.low)
-            for k in self.knobs
+            for k in self.parameters
         ]
         return np.array([min(max(share, 0), 1) for share in shares], float)
 
     def blocks(self) -> list["Objective"]:
-        """Parts that share no knob and no target, and so can be fitted apart."""
+        """Parts that share no parameter and no target, and so can be fitted apart."""
         if not self.direct:
             return [self]
         groups: list[set[str]] = []
-        for knob in self.knobs:
-            linked = [group for group in groups if group & set(knob.families)]
-            groups = [g for g in groups if g not in linked] + [set(knob.families).union(*linked)]
+        for parameter in self.parameters:
+            linked = [group for group in groups if group & set(parameter.families)]
+            groups = [g for g in groups if g not in linked] + [
+                set(parameter.families).union(*linked)
+            ]
         return [
             replace(
                 self,
                 targets=[
                     t for t in self.targets if group & self.setting.offered([t.measurement]).keys()
                 ],
-                knobs=[knob for knob in self.knobs if knob.families[0] in group],
+                parameters=[
+                    parameter for parameter in self.parameters if parameter.families[0] in group
+                ],
             )
             for group in groups
         ]

@@ -13,7 +13,7 @@ from sim.output.files import PathLike
 from sim.studies.plan import PaperFigure
 from sim.studies.setting import Setting
 from sim.tuning.aims import aims_of
-from sim.tuning.objective import Free, Knob, knobs_for, worlds_suffice
+from sim.tuning.objective import Free, FreeParameter, parameters_for, worlds_suffice
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +27,7 @@ class Problem:
     """The targets, held out or not."""
     fitted: Sequence[str]
     """The families that the targets inform."""
-    knobs: Sequence[Knob]
+    parameters: Sequence[FreeParameter]
     free: Mapping[str, list[float]]
     direct: bool
     """Ask the worlds, and not the experiment."""
@@ -80,8 +80,8 @@ def problem_of(
     for path in paths if free else ():
         if set(setting.parameter(path)[0]).isdisjoint(fitted):
             raise InputError(f"--free {path}: the targets are of {', '.join(fitted)} only.")
-    knobs = knobs_for(setting, paths, fitted, predicted)
-    if not knobs:
+    parameters = parameters_for(setting, paths, fitted, predicted)
+    if not parameters:
         raise InputError(
             f"No parameter of {', '.join(fitted)} is free. Pass --free PATH, or list some under "
             f"[tune.free] in {setting.study.plan_path}."
@@ -89,7 +89,7 @@ def problem_of(
     bounds = {path: _bounds_of(setting, path, limits) for path, limits in paths.items()}
     new = figures if targets is not None else [f for f in figures if f not in given]
     inputs = [Path(targets)] if isinstance(targets, str | os.PathLike) else []
-    return Problem(setting, figures, fitted, knobs, bounds, direct, sets, notes, new, inputs)
+    return Problem(setting, figures, fitted, parameters, bounds, direct, sets, notes, new, inputs)
 
 
 def _holding_out(

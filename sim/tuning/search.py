@@ -1,4 +1,4 @@
-"""The best fit, and how far each parameter can move from it. All in shares of the knobs' ranges."""
+"""The best fit, and how far each parameter can move from it, in shares of its range."""
 
 import itertools
 import math
@@ -33,7 +33,7 @@ def _step(share: float) -> float:
 
 
 def descend(objective: Objective, start: Vector, goal: float, held: int | None = None) -> Found:
-    """Bounded least squares, until χ² reaches `goal` or stops falling. Knob `held` stays put."""
+    """Bounded least squares, until χ² reaches `goal` or stops falling. `held` stays put."""
     moving = [index for index in range(len(start)) if index != held]
     best = Found(math.inf, start)
     latest: dict[bytes, Vector] = {}
@@ -72,7 +72,7 @@ def best_fit(objective: Objective, from_plan: bool) -> Found:
         # Nothing can fit noticeably better, so stay near the plan.
         if found[0].chi2 <= 1:
             return found[0]
-    size = len(objective.knobs)
+    size = len(objective.parameters)
     # Failure chances are mostly small, so squaring favours each range's low end.
     spread = uniforms(objective.setting.seed, "starts", _CANDIDATES * size).reshape(-1, size) ** 2
     for start in sorted(spread, key=objective.chi2)[:_STARTS]:
@@ -83,7 +83,7 @@ def best_fit(objective: Objective, from_plan: bool) -> Found:
 
 
 def reach(objective: Objective, best: Found, index: int, bound: int) -> tuple[float, list[Vector]]:
-    """How far knob `index` can go towards `bound` while the others make up for it.
+    """How far parameter `index` can go towards `bound` while the others make up for it.
 
     This is a profile of χ². Returns that end, and the good fits met on the way.
     """
@@ -109,7 +109,7 @@ def reach(objective: Objective, best: Found, index: int, bound: int) -> tuple[fl
 
 
 def look_alikes(objective: Objective, best: Found) -> list[tuple[int, int]]:
-    """Pairs of knobs that move the targets in nearly the same proportions."""
+    """Pairs of parameters that move the targets in nearly the same proportions."""
     effects = []
     for axis in np.eye(len(best.shares)):
         # The least move whose effect stands well clear of the simulation's noise.

@@ -17,7 +17,7 @@ _STEPS, _LONGEST_STEP = 7, 0.2
 def noisy_fits(
     likelihood: Likelihood, starts: Floats, moving: list[int], generator: np.random.Generator
 ) -> Floats:
-    """A fit from each start. Only the `moving` knobs change."""
+    """A fit from each start. Only the `moving` parameters change."""
     root = np.linalg.cholesky(likelihood.precision).T
     noise = generator.standard_normal((len(root), starts.shape[1]))
     # A weak pull towards a random point keeps an open parameter spread over its bounds.

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from sim.core.parallel import ordered_map
 from sim.studies.measurements import Asked
-from sim.tuning.objective import Knob
+from sim.tuning.objective import FreeParameter
 from sim.tuning.posterior.simulated import Floats
 
 Indices = NDArray[np.intp]
@@ -40,11 +40,14 @@ class Block(NamedTuple):
 
 
 def blocks_of(
-    requests: Sequence[Asked | None], knobs: Sequence[Knob], centre: Floats, linear: Sequence[int]
+    requests: Sequence[Asked | None],
+    parameters: Sequence[FreeParameter],
+    centre: Floats,
+    linear: Sequence[int],
 ) -> list[Block]:
     """The cells, grouped by what can move them.
 
-    `centre` is a typical point, and `linear` has the places of the knobs that act only linearly.
+    `centre` is a typical point, and `linear` has the places of those that act only linearly.
     """
     cells: dict[tuple[tuple[str, ...], bool] | None, list[int]] = {}
     for cell, request in enumerate(requests):
@@ -52,34 +55,40 @@ def blocks_of(
         if request:
             key = request.families, request.across_agents and len(request.families) < 2
         cells.setdefault(key, []).append(cell)
-    identity = np.eye(len(knobs))
+    identity = np.eye(len(parameters))
     blocks = []
     for key, members in cells.items():
         if key is None:
             blocks.append(Block(members, identity))
             continue
         families, involves_all = set(key[0]), key[1]
-        inputs = [place for place, knob in enumerate(knobs) if families & set(knob.families)]
+        inputs = [
+            place
+            for place, parameter in enumerate(parameters)
+            if families & set(parameter.families)
+        ]
         columns = [identity[place] for place in inputs]
         if involves_all:
-            columns += _summaries_of_others(knobs, inputs, centre)
+            columns += _summaries_of_others(parameters, inputs, centre)
         # A family with no free parameter gets one input that never moves.
-        blocks.append(Block(members, np.array(columns or [np.zeros(len(knobs))]).T))
+        blocks.append(Block(members, np.array(columns or [np.zeros(len(parameters))]).T))
     return [
         Block(members, mix, tuple(np.flatnonzero(~mix[list(linear)].any(axis=0)).tolist()))
         for members, mix, _ in blocks
     ]
 
 
-def _summaries_of_others(knobs: Sequence[Knob], own: Sequence[int], centre: Floats) -> list[Floats]:
+def _summaries_of_others(
+    parameters: Sequence[FreeParameter], own: Sequence[int], centre: Floats
+) -> list[Floats]:
     """The other families act on a disagreement through each parameter's mean and spread."""
     places_by_key: dict[str, list[int]] = {}
-    for place, knob in enumerate(knobs):
+    for place, parameter in enumerate(parameters):
         if place not in own:
-            places_by_key.setdefault(knob.key, []).append(place)
+            places_by_key.setdefault(parameter.key, []).append(place)
     columns = []
     for places in places_by_key.values():
-        mean, spread = np.zeros((2, len(knobs)))
+        mean, spread = np.zeros((2, len(parameters)))
         mean[places] = 1
         spread[places] = centre[places] - centre[places].mean()
         columns += [mean, spread] if len(places) > 1 else [mean]
@@ -139,14 +148,14 @@ class _Stack(NamedTuple):
 
     terms: Terms
     cells: Indices  # (block, cell)
-    mix: Floats  # (input, block, knob), scaled so that each input has a spread of 1
+    mix: Floats  # (input, block, parameter), scaled so that each input has a spread of 1
     coefficients: Floats  # (block, cell, term)
     slopes: Floats  # (block, input × lower term, cell)
 
 
 @dataclass(frozen=True)
 class Emulator:
-    """Its arrays have a row for each knob or cell, and a column for each point."""
+    """Its arrays have a row for each parameter or cell, and a column for each point."""
 
     centre: Floats
     stacks: Sequence[_Stack]
@@ -227,7 +236,7 @@ class Emulator:
         return total
 
     def jacobian(self, point: Floats) -> Floats:
-        """Each curve's slope along each knob, at one point."""
+        """Each curve's slope along each parameter, at one point."""
         found = np.empty((len(self.leverage), len(point)))
         for stack, own in zip(self.stacks, self.features(point[:, None]), strict=True):
             inputs, lower, _ = stack.terms.derivative.shape

@@ -65,7 +65,7 @@ def infer(
     """The posterior, given those of the design's figures that are not held out."""
     aimed = replace(design, figures=[figure for figure in design.figures if not figure.held_out])
     generator = np.random.default_rng(derive(seed, "chains"))
-    prior, size = Prior.of(design.knobs), len(design.knobs)
+    prior, size = Prior.of(design.parameters), len(design.parameters)
     early = max(_EARLY_TABLES, 2 * len(aimed.figures))
     final = max(_FINAL_TABLES, 4 * len(aimed.figures))
     simulator = _Simulator(seed, threads, progress, _USUAL_ROUNDS * early + final + DRAWS)
@@ -113,7 +113,9 @@ def _head_start(
 
     The first leaves out the cells that compare models, as the whole box says little about them.
     """
-    own = [place for place, knob in enumerate(design.knobs) if len(knob.families) == 1]
+    own = [
+        place for place, parameter in enumerate(design.parameters) if len(parameter.families) == 1
+    ]
     cells = zip(design.figures, design.requests, strict=True)
     alone = [figure for figure, request in cells if not (request and request.across_agents)]
     starts = points[:, :_CHAINS].copy()
@@ -134,7 +136,7 @@ def _around(
 
 
 def _alike(before: Floats, after: Floats) -> bool:
-    """Whether the draws have not moved, narrowed or widened by much, for 19 knobs in 20."""
+    """Whether the draws have not moved, narrowed or widened by much, for 19 parameters in 20."""
     shift = np.abs(after.mean(axis=1) - before.mean(axis=1))
     old, new = before.std(axis=1), after.std(axis=1)
     return bool(np.mean((shift <= old) & (new >= 0.6 * old) & (old >= 0.6 * new)) >= 0.95)

@@ -104,7 +104,7 @@ class Likelihood:
                 raise undefined(figure)
         scales = Scales.of(figures, tables)
         paper, tasks = np.array([(figure.value, figure.n) for figure in figures]).T
-        blocks = blocks_of(design.requests, design.knobs, points.mean(axis=1), linear)
+        blocks = blocks_of(design.requests, design.parameters, points.mean(axis=1), linear)
         values = scales.transformed(tables)
         emulator = Emulator.learn(blocks, points, values, scales.is_fraction, tasks, threads)
 

@@ -11,7 +11,7 @@ This makes every spread of those values about equally likely, as a normal popula
 priors on its mean and standard deviation would.
 
 With 12 families or more, a crowd, that density and the room are both so steep that an emulator's
-small errors would decide between them. So the crowd's knobs stay uniform, and act only linearly in
+small errors would decide between them. So the crowd's stay uniform, and act only linearly in
 the emulator. Their room is then the same at all shared values, and favours none.
 """
 
@@ -20,7 +20,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim.tuning.objective import Knob
+from sim.tuning.objective import FreeParameter
 from sim.tuning.posterior.simulated import Floats
 
 _CROWD = 12
@@ -33,16 +33,16 @@ class Prior:
     """Points are columns."""
 
     populations: Sequence[list[int]]
-    """The places of each population's knobs."""
+    """The places of each population's parameters."""
     crowd: Sequence[int]
-    """The places of the knobs that belong to a crowd."""
+    """The places of the parameters that belong to a crowd."""
 
     @classmethod
-    def of(cls, knobs: Sequence[Knob]) -> "Prior":
+    def of(cls, parameters: Sequence[FreeParameter]) -> "Prior":
         alike: dict[tuple[str, float, float], list[int]] = {}
-        for place, knob in enumerate(knobs):
-            if len(knob.families) == 1:
-                alike.setdefault((knob.key, knob.low, knob.high), []).append(place)
+        for place, parameter in enumerate(parameters):
+            if len(parameter.families) == 1:
+                alike.setdefault((parameter.key, parameter.low, parameter.high), []).append(place)
         populations = [places for places in alike.values() if 3 <= len(places) < _CROWD]
         crowd = [place for places in alike.values() if len(places) >= _CROWD for place in places]
         return cls(populations, crowd)

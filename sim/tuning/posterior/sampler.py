@@ -44,7 +44,7 @@ class Chains:
             self._take_shape()
 
     def sample(self, moves: int) -> Floats:
-        """The points after each move, with the shape (knob, move, chain)."""
+        """The points after each move, with the shape (parameter, move, chain)."""
         visited = []
         for _ in range(moves):
             self._move()
@@ -116,6 +116,6 @@ class Chains:
 
 
 def disagreement_of_chains(visited: Floats) -> float:
-    """Gelman and Rubin's R for the worst knob: near 1 if each chain has seen what all have."""
+    """Gelman and Rubin's R for the worst parameter: near 1 if each chain has seen what all have."""
     within = visited.var(axis=1, ddof=1).mean(axis=1)
     return float(np.sqrt(np.max(visited.var(axis=(1, 2)) / (within + 1e-300))))

@@ -17,7 +17,7 @@ from sim.model.bins import Bin, rows_in
 from sim.studies.measurements import Asked
 from sim.studies.plan import PaperFigure
 from sim.studies.setting import TASKS, TRIALS, Setting
-from sim.tuning.objective import Knob, changes_for, undefined, worlds_suffice
+from sim.tuning.objective import FreeParameter, changes_for, undefined, worlds_suffice
 
 Floats = NDArray[np.float64]
 
@@ -37,11 +37,11 @@ class Size(NamedTuple):
 
 @dataclass(frozen=True)
 class Tables:
-    """A point has one coordinate from 0 to 1 for each knob. A table has a cell for each figure."""
+    """A point has a coordinate from 0 to 1 for each parameter. A cell is one figure."""
 
     setting: Setting
     figures: Sequence[PaperFigure]
-    knobs: Sequence[Knob]
+    parameters: Sequence[FreeParameter]
     direct: bool
     """Ask the worlds, many tables at a time, and not the experiment."""
 
@@ -52,7 +52,7 @@ class Tables:
 
     def values(self, points: Floats) -> Floats:
         """The parameters' values at these points."""
-        low, high = np.array([(knob.low, knob.high) for knob in self.knobs]).T
+        low, high = np.array([(parameter.low, parameter.high) for parameter in self.parameters]).T
         return np.asarray(np.clip(low + points * (high - low), low, high))
 
     def simulate(self, points: Floats, seed: int, threads: int | None) -> Iterator[Floats]:
@@ -101,7 +101,7 @@ class Tables:
         setting = replace(self.setting, sizes=self.sizes, seed=seed, targets=names)
         tables = []
         for replicate, row in enumerate(values.tolist()):
-            found = setting.changed(changes_for(self.knobs, row)).measure(replicate, names)
+            found = setting.changed(changes_for(self.parameters, row)).measure(replicate, names)
             tables.append([found.get(name, np.nan) for name in names])
         return np.array(tables)
 
@@ -155,12 +155,12 @@ class Tables:
         return list(dict.fromkeys(request.families[0] for request in requests))
 
     @functools.cached_property
-    def _knobs_of(self) -> dict[str, dict[str, int]]:
-        """For each family, the place of the knob that sets each of its free parameters."""
+    def _parameters_of(self) -> dict[str, dict[str, int]]:
+        """For each family, the place of the parameter that sets each of its free parameters."""
         places: dict[str, dict[str, int]] = {family: {} for family in self._worlds}
-        for place, knob in enumerate(self.knobs):
-            for family in knob.families:
-                places[family][knob.key] = place
+        for place, parameter in enumerate(self.parameters):
+            for family in parameter.families:
+                places[family][parameter.key] = place
         return places
 
     def _by_worlds(self, values: Floats, seed: int) -> Floats:
@@ -178,7 +178,9 @@ class Tables:
                     own.setdefault(request.families[0], {})[cell] = request.statistic
             rates = {}
             for family in self._families_behind(list(cells.values())):
-                varied = {key: values[:, place] for key, place in self._knobs_of[family].items()}
+                varied = {
+                    key: values[:, place] for key, place in self._parameters_of[family].items()
+                }
                 luck = seeds(family)
                 batch = Batch(varied, *size, luck, luck if shared_tasks is None else shared_tasks)
                 asked = own.get(family, {})

@@ -44,19 +44,22 @@ class Posterior(Fitted):
     def of(
         cls, problem: Problem, seed: int, threads: int | None, progress: Progress
     ) -> "Posterior":
-        knobs = problem.knobs
-        if len(problem.figures) > MAX_CELLS or len(knobs) > MAX_PARAMETERS:
+        parameters = problem.parameters
+        if len(problem.figures) > MAX_CELLS or len(parameters) > MAX_PARAMETERS:
             raise InputError(
-                f"{len(problem.figures):,} targets and {len(knobs):,} free parameters: a posterior "
-                f"takes at most {MAX_CELLS:,} and {MAX_PARAMETERS}. Fit fewer models, or share "
-                "more parameters, as in shared.task_sd."
+                f"{len(problem.figures):,} targets and {len(parameters):,} free parameters: a "
+                f"posterior takes at most {MAX_CELLS:,} and {MAX_PARAMETERS}. Fit fewer models, or "
+                "share more parameters, as in shared.task_sd."
             )
-        design = Tables(problem.setting, problem.figures, knobs, problem.direct)
+        design = Tables(problem.setting, problem.figures, parameters, problem.direct)
         found = infer(design, problem.setting.seed, threads, progress)
-        columns = zip(knobs, design.values(found.points.T).T, strict=True)
+        columns = zip(parameters, design.values(found.points.T).T, strict=True)
         draws = np.array([own.round(k.digits).clip(k.low, k.high) for k, own in columns]).T
-        typical = [knob.rounded(share) for knob, share in zip(knobs, _typical(found), strict=True)]
-        values = {**problem.sets, **changes_for(knobs, typical)}
+        typical = [
+            parameter.rounded(share)
+            for parameter, share in zip(parameters, _typical(found), strict=True)
+        ]
+        values = {**problem.sets, **changes_for(parameters, typical)}
         cells = checks.given_the_rest(design, found, threads)
         return cls(
             problem, values, draws, checks.p_value(design, found), design, found, cells, seed
@@ -66,7 +69,7 @@ class Posterior(Fitted):
     def _parameters(self) -> list[dict[str, Any]]:
         rows = []
         quantiles = np.quantile(self._found.points, _QUANTILES, axis=1).T
-        for knob, (low, median, high) in zip(self._problem.knobs, quantiles, strict=True):
+        for parameter, (low, median, high) in zip(self._problem.parameters, quantiles, strict=True):
             if high - low > _OPEN:
                 status = "open"
             elif min(low, 1 - high) < _AT_A_BOUND * min(1, 3 * (high - low)):
@@ -75,12 +78,12 @@ class Posterior(Fitted):
                 status = "informed"
             rows.append(
                 {
-                    "name": knob.name,
-                    "fitted": knob.rounded(median),
-                    "low": knob.rounded(low),
-                    "high": knob.rounded(high),
-                    "bound_low": knob.low,
-                    "bound_high": knob.high,
+                    "name": parameter.name,
+                    "fitted": parameter.rounded(median),
+                    "low": parameter.rounded(low),
+                    "high": parameter.rounded(high),
+                    "bound_low": parameter.low,
+                    "bound_high": parameter.high,
                     "status": status,
                 }
             )
@@ -140,13 +143,13 @@ class Posterior(Fitted):
     @property
     def priors(self) -> str:
         """The priors, in words."""
-        knobs = self._problem.knobs
-        bounds = dict.fromkeys(f"{k.key} {k.low:g} to {k.high:g}" for k in knobs)
+        parameters = self._problem.parameters
+        bounds = dict.fromkeys(f"{k.key} {k.low:g} to {k.high:g}" for k in parameters)
         text = f"Priors are uniform within the bounds: {few(list(bounds))}."
-        prior = Prior.of(knobs)
-        if crowded := dict.fromkeys(knobs[place].key for place in prior.crowd):
+        prior = Prior.of(parameters)
+        if crowded := dict.fromkeys(parameters[place].key for place in prior.crowd):
             text += f" Those of {few(list(crowded))} are adjusted to favour no shared value."
-        if pooled := dict.fromkeys(knobs[own[0]].key for own in prior.populations):
+        if pooled := dict.fromkeys(parameters[own[0]].key for own in prior.populations):
             text += (
                 f" The models' own values of {few(list(pooled))} are taken as a population of "
                 "unknown spread."
@@ -154,7 +157,11 @@ class Posterior(Fitted):
         return text
 
     def _fixed_values(self) -> dict[str, Any]:
-        free = {(family, knob.key) for knob in self._problem.knobs for family in knob.families}
+        free = {
+            (family, parameter.key)
+            for parameter in self._problem.parameters
+            for family in parameter.families
+        }
         return {
             f"{family}.{key}": entry.value
             for family, params in self._problem.setting.families.items()
