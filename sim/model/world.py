@@ -15,6 +15,7 @@ from sim.model import batch, statistics
 from sim.model.bins import has_labels
 from sim.model.frames import rows_from_frames
 from sim.model.params import Parameter, Params
+from sim.model.quadrature import Quadrature
 from sim.model.stage import Stage, Streams, applied, check_stage, trial_seed
 from sim.model.trajectories import Grid, Trajectories
 
@@ -65,6 +66,8 @@ class World(Params):
 
     chunk: ClassVar[int] = 2**16
     """How many trajectories are held in memory at a time."""
+    _scale_parameters: ClassVar[tuple[str, ...]] = ()
+    """Those that multiply a quantity, so that a posterior takes them on a logarithmic scale."""
     statistics: ClassVar[Mapping[str, str]] = {}
     """The world's own forms of statistic, which `observe` knows, with their meanings."""
 
@@ -213,6 +216,10 @@ class World(Params):
             total = total + part
             progress(done, math.ceil(n / self.chunk))
         return dict((total.loc["sum"] / total.loc["count"]).items())
+
+    def _quadrature(self) -> Quadrature | None:
+        """What the world knows of its success rates without simulating, if anything."""
+        return None
 
     def offers(self, statistic: str) -> bool:
         """Whether this is one of the world's own statistics."""

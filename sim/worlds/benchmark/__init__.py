@@ -35,13 +35,14 @@ from sim.model.trajectories import Grid, Trajectories
 from sim.model.world import Piece, World, table_summary
 from sim.worlds import weights as rubric_weights
 from sim.worlds.benchmark.kernel import run_tables
+from sim.worlds.benchmark.quadrature import MAX_LEVEL, BenchmarkQuadrature
 from sim.worlds.benchmark.tasks import Mix, TaskTypes, task_types
 from sim.worlds.subclasses import overrides
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_EFFECT = 15
+_USUAL_LEVELS = (-15, 15)  # of an ability or an effect, where a fit or a sweep is given no range
 _EFFECT = "effects."
 _OF_THE_KERNEL = (
     *("ability", "task_sd", "affinity_sd", "luck_sd", "length_power", "fatal"),
@@ -55,8 +56,11 @@ class Benchmark(World):
     name = "benchmark"
     chunk = 2**18  # the kernel is so quick that Python's work on a smaller piece would show
     nested_parameters = ("effects",)
+    _scale_parameters = ("pace",)
 
-    ability: float = parameter(0.0, -15, 15, "One unit more divides the hazard of error by e")
+    ability: float = parameter(
+        0.0, -MAX_LEVEL, MAX_LEVEL, "One unit more divides the hazard of error by e"
+    )
     task_sd: float = parameter(0.0, 0, 8, "Spread of task difficulty, which all agents share")
     task_skew: float = parameter(0.0, -1, 1, "Above 0, a long tail of very hard tasks")
     affinity_sd: float = parameter(0.0, 0, 8, "Spread of how well a task suits this agent")
@@ -89,8 +93,8 @@ class Benchmark(World):
         for group, effect in self.effects.items():
             if group not in groups:
                 raise ValueError(f"effects: {unknown('group', group, groups).rstrip('.')}")
-            if abs(effect) > MAX_EFFECT:
-                raise ValueError(f"effects.{group} must lie from -{MAX_EFFECT} to {MAX_EFFECT}")
+            if abs(effect) > MAX_LEVEL:
+                raise ValueError(f"effects.{group} must lie from -{MAX_LEVEL} to {MAX_LEVEL}")
         return self
 
     def __hash__(self) -> int:
@@ -99,10 +103,15 @@ class Benchmark(World):
     def parameter_table(self) -> dict[str, Parameter]:
         table = super().parameter_table()
         del table["effects"]
+        table["ability"] = table["ability"]._replace(bounds=_USUAL_LEVELS)
         for group in task_types(self).groups:
-            effect, bounds = self.effects.get(group, 0.0), (-MAX_EFFECT, MAX_EFFECT)
+            effect, bounds = self.effects.get(group, 0.0), _USUAL_LEVELS
             table[_EFFECT + group] = Parameter(effect, float, bounds, "Added difficulty of a group")
         return table
+
+    def _quadrature(self) -> BenchmarkQuadrature | None:
+        is_changed = overrides(self, Benchmark, "simulate", "draw_piece")
+        return None if is_changed else BenchmarkQuadrature(self)
 
     def with_values(self, changes: Mapping[str, Any], where: str = "") -> Self:
         plain = {path: value for path, value in changes.items() if not path.startswith(_EFFECT)}
