@@ -1,5 +1,14 @@
-"""The benchmark world against NumPy; batches, saved rows and stages against the bare kernels."""
+"""The benchmark world against NumPy; batches, saved rows and stages against the bare kernels.
 
+Given the folder of an earlier release, it compares the benchmark world with that one instead:
+
+    python benchmarks/model.py CHECKOUT
+"""
+
+import json
+import os
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -14,6 +23,11 @@ N = 2**21
 NAMES = ["success", "score", "steps"]
 SPREADS = {"ability": 3.0, "task_sd": 2.0, "affinity_sd": 1.2}
 EVERYTHING = SPREADS | {"luck_sd": 0.5, "fatal": 0.3, "budget": 100}
+SETTINGS = {
+    "six rubrics": SPREADS | {"rubrics": 6},
+    "six rubrics, luck, fatal errors and a budget": EVERYTHING | {"rubrics": 6},
+    "one rubric": SPREADS,
+}
 
 
 def against_numpy(title, values):
@@ -34,6 +48,45 @@ def against_numpy(title, values):
         f"{times['NumPy'] / times['kernel']:.1f}x, "
         f"tuned NumPy {times['tuned'] / times['kernel']:.1f}x"
     )
+
+
+TIMER = f"""
+import json, sys, time, sim
+for line in sys.stdin:
+    world = sim.world("benchmark", set=json.loads(line))
+    started = time.process_time()
+    found = world.statistics_of({NAMES}, {N}, 1)
+    print(time.process_time() - started, found, flush=True)
+"""
+
+
+def against_release(checkout, rounds=60):
+    """The two take turns, each in its own process. The ratio is the median over the rounds."""
+
+    def timer(folder):
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", TIMER],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"PYTHONPATH": str(folder)},
+        )
+
+    def run(process, values):
+        print(json.dumps(values), file=process.stdin, flush=True)
+        seconds, found = process.stdout.readline().split(maxsplit=1)
+        return float(seconds), found
+
+    if not Path(checkout, "sim", "__init__.py").exists():
+        sys.exit(f"{checkout} is no checkout of trajsim.")
+    with timer(checkout) as earlier, timer(Path(sim.__file__).parents[1]) as present:
+        for title, values in SETTINGS.items():
+            ratios = []
+            for _ in range(rounds):
+                (then, theirs), (now, ours) = run(earlier, values), run(present, values)
+                assert ours == theirs, "the two give different numbers"
+                ratios.append(then / now)
+            print(f"benchmark, {title}: {np.median(ratios):.2f}x the speed of {checkout}")
 
 
 def batches():
@@ -95,9 +148,11 @@ def judges():
 
 
 if __name__ == "__main__":
-    against_numpy("six rubrics", SPREADS | {"rubrics": 6})
-    against_numpy("six rubrics, every mechanism", EVERYTHING | {"rubrics": 6})
-    against_numpy("one rubric", SPREADS)
-    batches()
-    saved_rows()
-    judges()
+    if len(sys.argv) > 1:
+        against_release(sys.argv[1])
+    else:
+        for title, values in SETTINGS.items():
+            against_numpy(title, values)
+        batches()
+        saved_rows()
+        judges()

@@ -100,6 +100,7 @@ def _jumps() -> NDArray[np.uint32]:
 
 
 JUMP_LOW, JUMP_HIGH = _jumps()
+_JUMP_LOW_PAIRS = JUMP_LOW.view(u64)
 
 
 @step
@@ -113,6 +114,24 @@ def draw_at(state: np.uint64, jump_low: Any, jump_high: Any) -> np.uint32:
     partial = u64(jump_low) * u64(stride_low) + state
     high = u32(partial >> u64(32)) + u32(jump_low * stride_high) + u32(jump_high * stride_low)
     return _permute(u32(high), u32(partial))
+
+
+@step
+def fill_bits(out: NDArray[np.uint32], n: int, state: np.uint64) -> None:
+    """The first n draws of a block, for an even n. It is `draw_at` without vector shuffles.
+
+    The products' high halves are worked out for two neighbours at once, in one 64-bit word.
+    """
+    stride = state * MULTIPLIER + INCREMENT - state
+    stride_low, stride_high = u32(stride), u32(stride >> u64(32))
+    pairs = out.view(u64)
+    for j in range(n // 2):
+        even = u64(u32(_JUMP_LOW_PAIRS[j])) * u64(stride_low) + state
+        odd = (_JUMP_LOW_PAIRS[j] >> u64(32)) * u64(stride_low) + state
+        pairs[j] = even >> u64(32) | odd & u64(0xFFFFFFFF00000000)
+    for j in range(n):
+        high = out[j] + u32(JUMP_LOW[j] * stride_high) + u32(JUMP_HIGH[j] * stride_low)
+        out[j] = _permute(u32(high), u32(u32(JUMP_LOW[j] * stride_low) + u32(state)))
 
 
 @step

@@ -139,14 +139,22 @@ def _success(rows: Columns, prefix: str = "") -> Column | None:
 
 def _score(rows: Columns, prefix: str = "") -> Column | None:
     if f"{prefix}failed" in rows.columns:
-        failed, counts = rows.column(f"{prefix}failed"), rows.column("n_rubrics")
-        counts = counts.astype(np.uint32, copy=False)
+        failed = rows.column(f"{prefix}failed")
+        if rows.weights is None and (count := shared_rubric_count(rows)):
+            return masks.scores_out_of(failed, count)
+        counts = rows.column("n_rubrics").astype(np.uint32, copy=False)
         if rows.weights is None:
             return masks.plain_scores(failed, counts)
         return masks.weighted_scores(failed, counts, rows.weights, rows.column("weighting"))
     if f"{prefix}success" in rows.columns:
         return rows.column(f"{prefix}success").astype(np.float64)
     return rows.column("score") if prefix else None
+
+
+def shared_rubric_count(rows: Columns) -> int | None:
+    """Every task's number of rubrics, if a world stored it once, in a column with no stride."""
+    counts = rows.columns.get("n_rubrics")
+    return int(counts[0]) if counts is not None and counts.strides == (0,) and len(counts) else None
 
 
 def _has_one_rubric(rows: Columns) -> bool:

@@ -36,6 +36,16 @@ def plain_scores(failed: Words, counts: Words) -> Floats:
 
 
 @kernel
+def scores_out_of(failed: Words, count: int) -> Floats:
+    """The same, where all have `count` rubrics."""
+    by_failures = (count - np.arange(MAX_RUBRICS + 1)) / count
+    scores = np.empty(len(failed))
+    for j in range(len(failed)):
+        scores[j] = by_failures[count_bits(failed[j])]
+    return scores
+
+
+@kernel
 def weighted_scores(failed: Words, counts: Words, weights: Floats, weighting: Words) -> Floats:
     """The same by weight. Trajectory j's rubrics weigh weights[weighting[j]]."""
     scores = np.empty(len(failed))

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from sim.core.errors import InputError
 from sim.model.bins import outcomes_in, rows_in, term_values
-from sim.model.columns import Columns, group_codes
+from sim.model.columns import Columns, group_codes, shared_rubric_count
 from sim.model.quantities import ratio as ratio
 from sim.model.registry import Bin, Mean, find_statistic
 from sim.model.registry import Statistic as Statistic
@@ -133,6 +133,8 @@ def _unit_values(
 def _of_all_trials(rows: Columns, mean: Mean) -> NDArray[Any]:
     """Bins, and pass^k for each k, share this work."""
     units, budget = units_of(rows), mean.bin.budget
+    if mean.term == "score" and "failed" in rows.columns and shared_rubric_count(rows) == 1:
+        mean = mean._replace(term="success")
     if mean not in rows.cache and not mean.k:
         rows.cache[mean] = units.mean(term_values(rows, mean.term, budget))
     if mean not in rows.cache:

@@ -54,8 +54,10 @@ class Units:
         if inside is None and self.task is None:
             by_copy = values.reshape(self.copies, -1)
             sums = _plain_sums(by_copy)
-            if not np.isnan(sums).any():
-                return np.array([sums, np.full(self.copies, by_copy.shape[1])], np.float64)
+            if values.dtype.kind != "f" or not np.isnan(sums).any():
+                found = np.empty((2, self.copies))
+                found[0], found[1] = sums, by_copy.shape[1]
+                return found
         values, counted = self.by_task(values, inside)
         return _totals(values.reshape(self.copies, -1), counted.reshape(self.copies, -1))
 

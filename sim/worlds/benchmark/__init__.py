@@ -23,6 +23,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from sim.core.errors import unknown
@@ -158,14 +159,24 @@ class Benchmark(World):
         effects = np.zeros((len(tables), max(len(types.groups), 1)), np.float32)
         for code, group in enumerate(types.groups):
             effects[:, code] = tables.values.get(_EFFECT + group, self.effects.get(group, 0.0))
-        out = np.empty((4, len(tables) * tables.tasks * tables.trials), np.uint32)
+        size, one_type = len(tables) * tables.tasks * tables.trials, len(types.for_kernel) == 1
+        out = np.empty((2 if one_type else 4, size), np.uint32)
         run_tables(
             *(records, effects, types.for_kernel, types.deal, *types.mixes, NORMAL32),
             *(tables.seeds, tables.task_seeds, first_block, tables.tasks, tables.trials, out),
         )
-        return dict(zip(("task_type", "n_rubrics", "failed", "steps"), out, strict=True))
+        if one_type:
+            kind, rubrics = _repeated(0, size), _repeated(types.for_kernel["rubrics"][0], size)
+        else:
+            kind, rubrics = out[2:]
+        return {"task_type": kind, "n_rubrics": rubrics, "failed": out[0], "steps": out[1]}
 
     def summary(
         self, n: int, seed: int, *, threads: int | None = 1, progress: Progress = no_progress
     ) -> dict[str, float]:
         return table_summary(self, Piece.checked(n, seed, 1, None), threads, progress)
+
+
+def _repeated(value: int, size: int) -> NDArray[np.uint32]:
+    """A column with no stride, which takes no memory or time until something reads it."""
+    return np.ndarray(size, np.uint32, np.uint32(value).tobytes(), strides=(0,))
