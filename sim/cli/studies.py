@@ -66,9 +66,11 @@ def run(
 
 
 def _note_changed_files(result: "sim.Result") -> None:
-    from sim.studies.usage import changed_files
+    from sim.studies.usage import changed_files, doubts_about_draws
 
     study = result._setting.study
+    for doubt in doubts_about_draws(study):
+        output.warn(doubt)
     if edits := changed_files(study):
         output.warn(
             f"Since registration, {'; '.join(edits)}. The report says so. Your own worlds keep "
@@ -121,11 +123,16 @@ def register(
     for warning in done.warnings:
         output.warn(warning)
     if json:
-        return output.json({"study": study} | done._asdict() | {"warnings": done.warnings})
+        return output.json({"study": study} | done.to_dict())
     output.say(f"{study}: {done.status}.", "bold")
     _print_changes(done.changes)
     output.say(f"Plan hash: {done.plan_sha256}", wrap=False)
     if done.status != "unchanged":
+        if done.files:
+            output.say("Files recorded:")
+            _print_changes(list(done.files))
+        for note in done.notes:
+            output.say(note)
         output.say("Commit prereg/ now, as proof of the date. Then:")
         output.say(f"trajsim freeze {study}", wrap=False)
     return None

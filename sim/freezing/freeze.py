@@ -12,7 +12,7 @@ from sim.core.errors import InputError
 from sim.core.jit import fresh_kernels
 from sim.core.parallel import Progress, no_progress
 from sim.freezing import fresh
-from sim.freezing.register import amendable, revised, stated, under
+from sim.freezing.register import amending, revised, stated, under
 from sim.freezing.stored import (
     PROVENANCE,
     Files,
@@ -25,15 +25,16 @@ from sim.freezing.stored import (
     verdicts_of,
     with_unix_line_ends,
 )
-from sim.output.files import PathLike, write_text
+from sim.output.files import PathLike
+from sim.output.journal import Changes
 from sim.output.presentable import saved_files
 from sim.output.text import json_text, markdown
-from sim.output.writer import write_folder, written_names
-from sim.studies.record import Amendment, Registration, differences, listed
+from sim.output.writer import folder_changes, written_names
+from sim.studies.record import Amendment, Registration, differences, listed, plan_differences
 from sim.studies.result import SUMS, Result
 from sim.studies.running import run_study
 from sim.studies.study import Study
-from sim.studies.usage import changed_files, digests, file_differences, text_digest
+from sim.studies.usage import changed_files, file_differences, present_digests, text_digest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -77,11 +78,13 @@ def freeze(
         threads: How many threads to use. All cores by default.
         progress: Called with the work done and the work in all.
     """
-    with amendable(study, root) as found, fresh_kernels():
-        return _freeze(found, stated(reason), threads, progress)
+    with amending(study, root) as (found, writes), fresh_kernels():
+        return _freeze(found, writes, stated(reason), threads, progress)
 
 
-def _freeze(study: Study, reason: str | None, threads: int | None, progress: Progress) -> Frozen:
+def _freeze(
+    study: Study, writes: Changes, reason: str | None, threads: int | None, progress: Progress
+) -> Frozen:
     stored, saved_record = with_unix_line_ends(stored_files(study)), study.record_text
     record, edits = _require_registered(study, stored), []
     was_frozen = bool(stored or record.frozen)
@@ -93,7 +96,7 @@ def _freeze(study: Study, reason: str | None, threads: int | None, progress: Pro
     result = run_study(study, threads, progress)
     used = _require_repeatable(study, result, threads)
     if record.format > 1:
-        files = digests(study.root, [*record.files, *used])
+        files = present_digests(study, [*record.files, *used])
         if unrecorded := file_differences(record.files, files):
             _require_reason(
                 study, reason, "The registration does not cover these files", unrecorded
@@ -104,14 +107,12 @@ def _freeze(study: Study, reason: str | None, threads: int | None, progress: Pro
     if moved:
         _require_reason(study, reason, f"The results differ from those of {study.outputs}", moved)
     if reason and (changes := edits + moved):
-        amendment = Amendment(
-            of="results" if moved else "registration", reason=reason, changes=changes
+        record = record.amended(
+            Amendment(of="results" if moved else "registration", reason=reason, changes=changes)
         )
-        if amendment not in record.amendments[-1:] or record.format > 1:
-            record = record.amended(amendment)  # format 1 has it if the last try was killed
 
     result = result.recorded_in(under(study, record))
-    _write(study, record, result, saved_record)
+    writes |= _files_of(study, record, result, saved_record)
     status = "replaced" if was_frozen else "frozen"
     if stored.get(SUMS) == result.files[SUMS]:
         status = "unchanged"
@@ -125,7 +126,7 @@ def _require_registered(study: Study, stored: Files) -> Registration:
     if not study.is_registered:
         raise InputError(
             f"{study.plan_path} has changed since it was registered:"
-            f"{listed(differences(record.plan, study.content))}\n"
+            f"{listed(plan_differences(record.plan, study.content))}\n"
             f'Undo that, or amend it: trajsim register {name} --reason "…"'
         )
     if not damage(stored) and not record.follows(results_of(stored)):
@@ -175,7 +176,9 @@ def _moved(record: Registration, stored: Files, new: Files) -> list[str]:
     ]
 
 
-def _write(study: Study, record: Registration, result: Result, saved_record: str | None) -> None:
+def _files_of(
+    study: Study, record: Registration, result: Result, saved_record: str | None
+) -> Changes:
     files = saved_files(result.document())
     if record.format > 1:
         readable = {
@@ -185,14 +188,10 @@ def _write(study: Study, record: Registration, result: Result, saved_record: str
         }
         record = record.model_copy(update={"frozen": freeze_of(result.files, readable)})
     files[PROVENANCE] = json_text(_provenance(sorted(files)))
-
-    def save_record() -> None:
-        # Before the outputs: a kill in between may lose results, but never an amendment.
-        if record.text() != saved_record:
-            write_text(study.record_path, record.text())
-
-    earlier = _frozen_before(study)
-    write_folder(study.outputs, files, "frozen", frozen=earlier, before_commit=save_record)
+    writes = folder_changes(study.outputs, files, "frozen", restored=_frozen_before(study))
+    if record.text() != saved_record:
+        writes[study.record_path] = record.text()
+    return writes
 
 
 def _provenance(names: list[str]) -> dict[str, object]:

@@ -15,25 +15,36 @@ from sim.freezing.stored import (
     verdicts_of,
     with_unix_line_ends,
 )
-from sim.output.files import PathLike, locked, write_text
+from sim.output.files import PathLike, naming
+from sim.output.journal import Changes, changing
 from sim.output.writer import written_names
 from sim.studies.experiment import digest
 from sim.studies.plan import NEWEST_FORMAT
 from sim.studies.posterior import varied_in
 from sim.studies.record import (
     Amendment,
+    Format,
     Freeze,
     PinnedWorld,
     Registration,
+    content_hash,
     differences,
     listed,
+    plan_differences,
+    plan_digest,
 )
 from sim.studies.result import SUMS, sha256
 from sim.studies.running import check_measurements, control_settings
 from sim.studies.setting import Setting
 from sim.studies.study import Study, locate
-from sim.studies.usage import changed_files, digests, file_differences
+from sim.studies.usage import changed_files, doubts_about_draws, file_differences, present_digests
 from sim.studies.verdicts import fitted_but_called_held_out
+
+_UNTRACED = (
+    "trajsim records the files that Python, Arrow and SQLite open. It can't trace those of other "
+    "compiled libraries (such as h5py, polars or DuckDB) or of other programs, nor environment "
+    "variables or the network. List any such file under TRAJSIM_FILES in the experiment."
+)
 
 
 class _Outcome(NamedTuple):
@@ -46,7 +57,15 @@ class _Outcome(NamedTuple):
 class Registered(_Outcome):
     """A tuple of three, as it was released. What was added since is reached by name."""
 
+    files: Sequence[str] = ()
+    """The user's files that are recorded, besides the plan and the experiment."""
+    notes: Sequence[str] = ()
+    """What a registration can't record."""
     warnings: Sequence[str] = ()
+
+    def to_dict(self) -> dict[str, object]:
+        added = {"files": self.files, "notes": self.notes, "warnings": self.warnings}
+        return self._asdict() | added
 
 
 def register(
@@ -60,27 +79,33 @@ def register(
         upgrade: Move a registration of an older format up to the newest. Then freeze again.
         root: Your folder of studies.
     """
-    with amendable(study, root) as found:
-        if found.registration is None:
-            record, changes = _first(found, stated(reason))
-        else:
-            record, changes = _amended(found, found.registration, stated(reason), upgrade)
+    with amending(study, root) as (found, writes):
+        record, changes = next_record(found, reason, upgrade)
         status = "unchanged"
         if record != found.registration:
-            write_text(found.record_path, record.text())
+            writes[found.record_path] = record.text()
             status = "amended" if found.registration else "registered"
         done = Registered(status, record.plan_sha256, changes)
-        done.warnings = fitted_but_called_held_out(found.plan)
-        return done
+        done.files = list(record.files)
+        done.notes = [_UNTRACED] if found.source else []
+        done.warnings = fitted_but_called_held_out(found.plan) + doubts_about_draws(found)
+    return done
 
 
 @contextmanager
-def amendable(name: str, root: PathLike | None) -> Iterator[Study]:
-    """The study, which no other `register` or `freeze` may change until this block ends."""
+def amending(name: str, root: PathLike | None) -> Iterator[tuple[Study, Changes]]:
+    """The study, which no other command may change meanwhile, and the files to write as one."""
     at = locate(name, root)
     at.require_writable()
-    with locked(at.record_path.with_name(f".{at.name}.trajsim.lock")):
-        yield Study.read(at)
+    with naming(at.root), changing(at.journal_path) as writes:
+        yield Study.read(at), writes
+
+
+def next_record(study: Study, reason: str | None, upgrade: bool) -> tuple[Registration, list[str]]:
+    """What `register` would record, and how that differs from the last record."""
+    if study.registration is None:
+        return _first(study, stated(reason))
+    return _amended(study, study.registration, stated(reason), upgrade)
 
 
 def stated(reason: str | None) -> str | None:
@@ -98,7 +123,8 @@ def _first(study: Study, reason: str | None) -> tuple[Registration, list[str]]:
     has_outputs = SUMS in stored or "plan_sha256" in results or written_names(study.outputs)
     if not has_outputs:
         return revised(study, NEWEST_FORMAT)
-    plan = "this plan" if results.get("plan_sha256") == study.plan_hash else "another plan"
+    hashes = study.plan_hash, content_hash(study.content)  # the second is that of formats 1 and 2
+    plan = "this plan" if results.get("plan_sha256") in hashes else "another plan"
     if not reason:
         raise InputError(
             f"{study.outputs} was frozen from {plan}, and {study.record_path} is missing. Restore "
@@ -118,7 +144,7 @@ def _first(study: Study, reason: str | None) -> tuple[Registration, list[str]]:
 def _amended(
     study: Study, old: Registration, reason: str | None, upgrade: bool
 ) -> tuple[Registration, list[str]]:
-    new_format = NEWEST_FORMAT if upgrade else old.format
+    new_format: Format = NEWEST_FORMAT if upgrade else old.format
     edits = changed_files(study)
     if study.is_registered and new_format == old.format and not (edits and reason):
         return old, [f"{edit}; --reason records that" for edit in edits]
@@ -132,7 +158,7 @@ def _amended(
     return record.amended(Amendment(of="registration", reason=reason, changes=changes)), changes
 
 
-def revised(study: Study, new_format: int) -> tuple[Registration, list[str]]:
+def revised(study: Study, new_format: Format) -> tuple[Registration, list[str]]:
     """The record of the study as it is now, with its history, and how it differs from the last."""
     old, edits = study.registration, changed_files(study)
     # Release 0.1 registered such a plan, so one of its format gets only a warning.
@@ -151,12 +177,12 @@ def revised(study: Study, new_format: int) -> tuple[Registration, list[str]]:
     varied_in(trial)  # refuses draws that were fitted for another plan
     check_measurements(trial)
 
-    additions: dict[str, Any] = {"format": new_format}
+    additions: dict[str, Any] = {}
     if new_format > 1:
         # A file that only some replicates read is known from an earlier freeze, not from a trial.
-        names = [*fresh.used_files(study), *(old.files if old else ())]
-        additions |= {"files": digests(study.root, names), "frozen": _last_freeze(study)}
-    record = _record(study).model_copy(update=additions)
+        names = [*fresh.files_to_register(study), *(old.files if old else ())]
+        additions = {"files": present_digests(study, names), "frozen": _last_freeze(study)}
+    record = _record(study, new_format).model_copy(update=additions)
     if old is None:
         return record, []
     return record.amended(*old.amendments), _changes(study, old, record, edits)
@@ -178,7 +204,7 @@ def _without_own_pins(study: Study, record: Registration) -> Study:
 
 
 def _changes(study: Study, old: Registration, new: Registration, edits: list[str]) -> list[str]:
-    changes = differences(old.plan, new.plan)
+    changes = plan_differences(old.plan, new.plan)
     if not changes and not study.is_registered:
         changes.append("claims, controls or figures were reordered")
     changes += dict.fromkeys(edits + file_differences(old.files, new.files))
@@ -189,7 +215,7 @@ def _changes(study: Study, old: Registration, new: Registration, edits: list[str
     return changes
 
 
-def _record(study: Study) -> Registration:
+def _record(study: Study, record_format: Format) -> Registration:
     worlds = {}
     for spec, model, pinned in study.worlds():
         defaults: dict[str, Any] = {
@@ -199,8 +225,8 @@ def _record(study: Study) -> Registration:
         }
         worlds[spec] = PinnedWorld(version=model.version, defaults=defaults | pinned)
     return Registration(
-        format=NEWEST_FORMAT,
-        plan_sha256=study.plan_hash,
+        format=record_format,
+        plan_sha256=plan_digest(study.content, record_format),
         experiment_sha256=digest(study.source),
         amendments=[],
         worlds=worlds,

@@ -11,7 +11,6 @@ from typing import Any
 from sim.core.errors import InputError
 from sim.output.files import PathLike
 from sim.output.text import FORMULA_STARTS
-from sim.output.writer import standing_path
 from sim.studies.plan import check_format
 from sim.studies.record import Freeze, content_hash, differences
 from sim.studies.result import MEASUREMENTS, RECORD_KEYS, RESULTS, SUMS, Result, sha256
@@ -27,7 +26,7 @@ _NUMBERS = {"median", "mean", "se", "low", "high", "holds", "paper_se", "simulat
 
 
 def stored_files(at: Location) -> dict[str, bytes]:
-    paths = {name: standing_path(at.outputs, name) for name in _FROZEN}
+    paths = {name: at.outputs / name for name in _FROZEN}
     stored = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
     check_format(results_of(stored), paths[RESULTS])
     return stored

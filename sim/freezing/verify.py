@@ -22,8 +22,15 @@ from sim.freezing.stored import (
 )
 from sim.output.files import PathLike, read_text
 from sim.output.text import counted, markdown
-from sim.output.writer import REPORT, standing_path
-from sim.studies.record import EditedRecord, Freeze, Registration, differences, parse_record
+from sim.output.writer import REPORT
+from sim.studies.record import (
+    EditedRecord,
+    Freeze,
+    Registration,
+    parse_record,
+    plan_differences,
+    reorderings,
+)
 from sim.studies.result import SUMS, sha256
 from sim.studies.running import run_study
 from sim.studies.study import Location, Study, locate, locations
@@ -145,7 +152,7 @@ def _verify(study: Study, threads: int | None, progress: Progress) -> Verificati
         else:
             checked += _check_old_report(study, record, stored, notes)
             notes += _limits_of_format_1(study, record)
-        _check_numbers(study, stored, threads, progress)
+        _check_numbers(study, record, stored, threads, progress)
         checked.append("recomputing gives the same bytes")
         message = "Recomputed, and identical."
         if edits:
@@ -169,7 +176,7 @@ def _check_plan(study: Study, stored: Files) -> Registration:
         raise _Failure("changed plan", f"{study.record_path} is missing. Restore it.")
     if not study.is_registered:
         message = f"{study.plan_path} differs from its registration. Undo that, or amend it."
-        raise _Failure("changed plan", message, differences(record.plan, study.content))
+        raise _Failure("changed plan", message, plan_differences(record.plan, study.content))
     return record
 
 
@@ -220,7 +227,7 @@ def _check_report(study: Study, frozen: Freeze, notes: list[str]) -> str:
     """Compare with what the freeze wrote, and not with what this release would write."""
     present = []
     for name, digest in frozen.files.items():
-        path = standing_path(study.outputs, name)
+        path = study.outputs / name
         if not path.is_file():
             if name == REPORT:
                 raise _Failure("edited report", f"{path} is missing. {_RESTORE}")
@@ -238,7 +245,7 @@ def _check_old_report(
     study: Study, record: Registration, stored: Files, notes: list[str]
 ) -> list[str]:
     """Format 1 has no digest of the report, so look for rows that start `| ID | VERDICT |`."""
-    path = standing_path(study.outputs, REPORT)
+    path = study.outputs / REPORT
     if not path.is_file():
         notes.append(f"There is no {REPORT} to check.")
         return []
@@ -279,9 +286,19 @@ def _limits_of_format_1(study: Study, record: Registration) -> list[str]:
     return notes
 
 
-def _check_numbers(study: Study, stored: Files, threads: int | None, progress: Progress) -> None:
+def _check_numbers(
+    study: Study, record: Registration, stored: Files, threads: int | None, progress: Progress
+) -> None:
     with fresh_kernels():
         result = run_study(study, threads, progress)
-    if result.files != stored:
-        message = f"The files match {SUMS}, but recomputing gives other numbers."
-        raise _Failure("different computation", message, moved_numbers(stored, result.files))
+    if result.files == stored:
+        return
+    moved = moved_numbers(stored, result.files)
+    if reordered := reorderings(study.content, record.plan):  # no digest before format 3 sees it
+        message = (
+            f"Recomputing gives other numbers, and {study.record_path} has keys in another order "
+            "than the plan, which can change them. If it was saved with sorted keys, restore it."
+        )
+        raise _Failure("changed registration", message, reordered + moved)
+    message = f"The files match {SUMS}, but recomputing gives other numbers."
+    raise _Failure("different computation", message, moved)

@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from sim.core.errors import InputError
-from sim.output.files import read_text
+from sim.studies.basis import Basis, first_change
 from sim.studies.plan import MAX_SIZE, Section, flatten, validated
-from sim.studies.record import content_hash
 
 if TYPE_CHECKING:
     from sim.studies.setting import Setting
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 
 METHOD = 2
 """The version of the fitting method. Raise it when a table would get another posterior."""
-_LIMIT_MB = 100
 
 Varied = Mapping[str, Mapping[str, NDArray[np.float64]]]
 """For each family, the value in each world of the parameters that vary."""
@@ -44,14 +42,6 @@ class FittedParameter(Interval):
     bound_low: float
     bound_high: float
     status: str
-
-
-class Basis(Section):
-    """The parts of a plan that its draws depend on."""
-
-    targets: dict[str, list[float]]
-    """The value and the n of each figure that is not held out."""
-    families: dict[str, dict[str, Any]]
 
 
 class Adopted(Section):
@@ -110,31 +100,20 @@ def _lines(value: Any, depth: int) -> str:
     return f"{brackets[0]}\n{inside}\n{indent}{brackets[1]}"
 
 
-def read_adopted(path: Path) -> Adopted:
+def parse_adopted(stored: bytes, path: Path) -> Adopted:
     try:
-        content = json.loads(read_text(path, _LIMIT_MB))
-    except (json.JSONDecodeError, RecursionError) as error:
+        content = json.loads(stored)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON: {error}. Restore it, or delete it.") from None
     return validated(Adopted, content, path)
 
 
-def basis_of(study: "Study") -> Basis:
-    families = {}
-    for name, params in study.families.items():
-        families[name] = {"world": params.name}
-        for key, value in params.parameter_values().items():
-            is_plain = isinstance(value, bool | int | float | str)
-            families[name][key] = value if is_plain else content_hash({key: value})[:16]
-    aimed = [figure for figure in study.plan.paper if not figure.held_out]
-    return Basis(targets={f.measurement: [f.value, f.n] for f in aimed}, families=families)
-
-
 def adopted_by(study: "Study") -> Adopted | None:
     """The study's posterior, if it has one. Draws that were fitted for another plan are refused."""
-    if not study.posterior_path.exists():
+    if study.draws is None:
         return None
-    adopted = read_adopted(study.posterior_path)
-    if change := _first_change(adopted.basis, basis_of(study)):
+    adopted = parse_adopted(study.draws, study.posterior_path)
+    if change := first_change(adopted.basis, study.plan, study.families):
         raise InputError(
             f"{study.plan_path}: {change} has changed since {study.posterior_path} was fitted. "
             f"Fit again with `trajsim tune {study.name} --adopt`, or undo the change and try it "
@@ -158,20 +137,6 @@ def _refuse_copied_values(study: "Study", adopted: Adopted) -> None:
                         f"{fitted}.{key}, and would not follow its draws. To ask what if {fitted} "
                         f"were changed, use `trajsim predict {study.name} --set …` or a control."
                     )
-
-
-def _first_change(old: Basis, new: Basis) -> str | None:
-    for name in old.targets | new.targets:
-        if old.targets.get(name) != new.targets.get(name):
-            return f"the paper's figure {name}"
-    # A later release may add parameters, so only the stored ones are compared.
-    for family, values in old.families.items():
-        if family not in new.families:
-            return f"the family {family}"
-        for key, value in values.items():
-            if new.families[family].get(key) != value:
-                return f"{family}.{key}"
-    return None
 
 
 def varied_in(setting: "Setting") -> Varied:

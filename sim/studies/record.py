@@ -5,6 +5,8 @@ A study's results have the format of its record, whatever the format of its plan
 - the digests of the user's other files;
 - what was last frozen, so that deleting the outputs erases nothing;
 - a digest of the record itself. The results carry one too, and all the amendments.
+
+In format 3, those digests also cover the order of keys, wherever it can change a number.
 """
 
 import datetime
@@ -20,6 +22,7 @@ from sim.core.errors import InputError
 from sim.output.text import json_text
 from sim.studies.plan import Section, check_format, validated
 
+Format = Literal[1, 2, 3]
 _SEAL = "record_sha256"
 _SHOWN_CHANGES = 12
 _DEEPEST = 32
@@ -52,7 +55,7 @@ class Freeze(Section):
 class Registration(Section):
     """A field that a record was not given is not written, so old records keep their digests."""
 
-    format: Literal[1, 2, 3]
+    format: Format
     plan_sha256: str
     experiment_sha256: str
     files: dict[str, str] = Field(default_factory=dict)
@@ -68,7 +71,7 @@ class Registration(Section):
     def text(self) -> str:
         content = self._content()
         if self.format > 1:
-            content[_SEAL] = content_hash(content)
+            content[_SEAL] = _seal_of(content)
         return json_text(content)
 
     @property
@@ -100,10 +103,12 @@ def parse_record(text: str, path: Path) -> Registration:
     check_format(content, path)
     seal = content.pop(_SEAL, None)
     is_sealed = content.get("format") in (2, 3) or seal or "files" in content or "frozen" in content
-    if is_sealed and seal != content_hash(content):
-        raise EditedRecord(f"{path} was edited: it does not match its {_SEAL}. {restore}")
+    if is_sealed and seal != _seal_of(content):
+        raise EditedRecord(
+            f"{path} was edited, or its keys were sorted: it does not match its {_SEAL}. {restore}"
+        )
     record = validated(Registration, content, path)
-    if content_hash(record.plan) != record.plan_sha256:
+    if plan_digest(record.plan, record.format) != record.plan_sha256:
         raise InputError(f"{path}: its plan does not match its hash. {restore}")
     return record
 
@@ -123,6 +128,59 @@ def require_plain(value: Any, path: Path, place: str = "", depth: int = 0) -> No
     elif isinstance(value, list):
         for number, item in enumerate(value, 1):
             require_plain(item, path, f"{place}[{number}]", depth + 1)
+
+
+def _seal_of(record: Mapping[str, Any]) -> str:
+    if record.get("format") != 3:
+        return content_hash(record)
+    return content_hash({"record": record, "order": _key_orders(record, "")})
+
+
+def plan_digest(plan: Mapping[str, Any], record_format: int) -> str:
+    if record_format < 3:
+        return content_hash(plan)
+    return content_hash({"plan": plan, "order": _orders_that_matter(plan)})
+
+
+def _orders_that_matter(plan: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Of the families, the sizes, each control's changes, and any table that is a parameter."""
+    families = plan.get("families", {})
+    orders = {"families": list(families), "sizes": list(plan.get("sizes", {}))}
+    for control in plan.get("controls", []):
+        orders |= _key_orders(control["set"], f"controls[{control['id']}].set")
+    owners = {f"families.{name}": own for name, own in families.items()}
+    for owner, parameters in ({"shared": plan.get("shared", {})} | owners).items():
+        for key, value in parameters.items():
+            orders |= _key_orders(value, f"{owner}.{key}")
+    return orders
+
+
+def _key_orders(value: Any, path: str) -> dict[str, list[str]]:
+    """The keys of each table in `value`, by the table's path."""
+    orders = {}
+    if isinstance(value, Mapping):
+        orders[path] = list(value)
+        for key, item in value.items():
+            orders |= _key_orders(item, f"{path}.{key}")
+    elif isinstance(value, list):
+        for number, item in enumerate(value, 1):
+            orders |= _key_orders(item, f"{path}[{number}]")
+    return orders
+
+
+def reorderings(old_plan: Mapping[str, Any], new_plan: Mapping[str, Any]) -> list[str]:
+    """A line for each table whose order can change a number, and differs between two plans."""
+    changes, new_orders = [], _orders_that_matter(new_plan)
+    for path, old in _orders_that_matter(old_plan).items():
+        new = new_orders.get(path, [])
+        kept = set(old) & set(new)
+        if [key for key in old if key in kept] != [key for key in new if key in kept]:
+            changes.append(f"the order of {path}: {', '.join(old)} → {', '.join(new)}")
+    return changes
+
+
+def plan_differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    return differences(old, new) + reorderings(old, new)
 
 
 def content_hash(content: Mapping[str, Any]) -> str:

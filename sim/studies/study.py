@@ -2,21 +2,23 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from sim.core.errors import InputError, unknown
 from sim.model import Params
-from sim.output.files import PathLike, read_text
+from sim.output.files import PathLike, read_bytes, read_text
+from sim.output.journal import complete
 from sim.studies import experiment, families
 from sim.studies.plan import NEWEST_FORMAT, Plan, parse_toml, validated
 from sim.studies.posterior import Adopted, adopted_by
-from sim.studies.record import Registration, content_hash, parse_record, require_plain
+from sim.studies.record import Registration, parse_record, plan_digest, require_plain
 
 _PACKAGE = Path(__file__).parent.parent
 BUNDLED = _PACKAGE if (_PACKAGE / "prereg").is_dir() else _PACKAGE.parent
+_DRAWS_LIMIT_MB = 100
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,15 @@ class Location:
     @property
     def outputs(self) -> Path:
         return self.root / "outputs" / self.name
+
+    @property
+    def journal_path(self) -> Path:
+        """Through it, the plan, the draws, the registration and the outputs change as one."""
+        return self.root / f".{self.name}.trajsim.journal"
+
+    def name_of(self, path: Path) -> str:
+        """How a registration names one of the study's files."""
+        return path.relative_to(self.root).as_posix()
 
     def require_writable(self) -> None:
         if self.bundled:
@@ -81,13 +92,17 @@ class Study(Location):
     source: str
     """Of the experiment; empty if the study has none."""
     record_text: str | None
+    draws: bytes | None = field(default=None, repr=False)
+    """The file of the adopted posterior."""
 
     @classmethod
     def read(cls, at: Location) -> "Study":
+        complete(at.journal_path)
         record = read_text(at.record_path) if at.record_path.exists() else None
         source = read_text(at.experiment_path) if at.experiment_path.exists() else ""
-        texts = read_text(at.plan_path), source, record
-        return cls(at.name, at.root, at.bundled, *texts)
+        has_draws = at.posterior_path.exists()
+        draws = read_bytes(at.posterior_path, _DRAWS_LIMIT_MB) if has_draws else None
+        return cls(at.name, at.root, at.bundled, read_text(at.plan_path), source, record, draws)
 
     @functools.cached_property
     def content(self) -> dict[str, Any]:
@@ -101,7 +116,7 @@ class Study(Location):
     @functools.cached_property
     def plan(self) -> Plan:
         written = validated(Plan, self.content, self.plan_path)
-        # Reordering keys is no change of plan, so it must not reorder the results either.
+        # An order of keys that the plan's hash ignores must not change the results.
         if self.registration and self.is_registered:
             return validated(Plan, self.registration.plan, self.record_path)
         return written
@@ -109,7 +124,7 @@ class Study(Location):
     @functools.cached_property
     def plan_hash(self) -> str:
         validated(Plan, self.content, self.plan_path)
-        return content_hash(self.content)
+        return plan_digest(self.content, self.results_format)
 
     @functools.cached_property
     def registration(self) -> Registration | None:
@@ -141,7 +156,6 @@ class Study(Location):
 
     @functools.cached_property
     def posterior(self) -> Adopted | None:
-        """The adopted posterior, which is read from its file."""
         return adopted_by(self)
 
     def family(self, name: str) -> Params:

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sim.core.errors import InputError
-from sim.freezing.register import amendable, register, stated
-from sim.output.files import read_text, write_text
+from sim.freezing import fresh
+from sim.freezing.register import amending, next_record, stated
+from sim.studies.basis import basis_of
 from sim.studies.plan import NEWEST_FORMAT
-from sim.studies.posterior import METHOD, Adopted, FittedParameter, Interval, basis_of, read_adopted
+from sim.studies.posterior import METHOD, Adopted, FittedParameter, Interval, parse_adopted
 from sim.studies.running import check_measurements
 from sim.studies.setting import TRIALS, Setting
 from sim.studies.study import Study
+from sim.studies.usage import code_digests, companions
 from sim.tuning.proposal import fitted_plan
 
 if TYPE_CHECKING:
@@ -41,8 +43,8 @@ def check_adopting(study: Study, adopt: bool, reason: str | None) -> None:
             f"{study.name} is registered. Say why its fit changes, and that is recorded: "
             f'trajsim tune {study.name} --adopt --reason "…"'
         )
-    if study.posterior_path.exists():
-        read_adopted(study.posterior_path)  # a file that trajsim did not write is not replaced
+    if study.draws is not None:  # a file that trajsim did not write is not replaced
+        parse_adopted(study.draws, study.posterior_path)
 
 
 def study_with(fit: "Fitted", adopting: bool) -> tuple[Study, str | None]:
@@ -61,6 +63,7 @@ def study_with(fit: "Fitted", adopting: bool) -> tuple[Study, str | None]:
 def _adopted(fit: "Fitted", data: dict[str, Any], study: Study) -> Adopted:
     tasks = max((n for size, n in data["sizes"].items() if size != TRIALS), default=1)
     targets = [row for row in data["targets"] if math.isfinite(row["fitted"])]
+    basis = basis_of(study.plan, study.families)
     return Adopted(
         format=NEWEST_FORMAT,
         method=METHOD,
@@ -72,41 +75,37 @@ def _adopted(fit: "Fitted", data: dict[str, Any], study: Study) -> Adopted:
             for row in data["parameters"]
         ],
         targets=[Interval(**{key: row[key] for key in Interval.model_fields}) for row in targets],
-        basis=basis_of(study),
+        basis=basis.model_copy(update={"files": _code_behind(fit, study)}),
         draws={path: (column + 0.0).tolist() for path, column in fit._draws_by_path().items()},
     )
 
 
+def _code_behind(fit: "Fitted", study: Study) -> dict[str, str]:
+    """The digests of the experiment and the files that it uses, if the fit ran any of it."""
+    has_own_worlds = any(not model.__module__.startswith("sim.") for _, model, _ in study.worlds())
+    if fit._problem.direct and not has_own_worlds:
+        return {}
+    return code_digests(study, set(fresh.used_files(study)) - set(companions(study)))
+
+
 def adopt(fit: "Fitted", reason: str | None) -> Adoption:
-    """Write the plan and the draws, and amend any registration. On a failure, nothing changes."""
+    """Write the plan, the draws and any amended registration: all of them or none."""
     fitted = fit.setting.study
-    root = None if fitted.bundled else fitted.root
-    with amendable(fitted.name, root) as study:
+    with amending(fitted.name, None if fitted.bundled else fitted.root) as (study, writes):
         check_adopting(study, True, reason)
         if (study.plan_text, study.source) != (fitted.plan_text, fitted.source):
             raise InputError(f"{study.plan_path} has changed since this fit began. Tune again.")
         changed, draws = study_with(fit, adopting=True)
+        changed = replace(
+            changed, record_text=study.record_text, draws=draws.encode() if draws else None
+        )
         check_measurements(Setting.of(changed, changed.plan.seed ^ 1))
-        new = {study.posterior_path: draws, study.plan_path: changed.plan_text}
-        old = {path: read_text(path, 100) if path.exists() else None for path in new}
-        _put(new)
-    written = [path for path in reversed(new) if new[path] is not None]
-    if study.registration is None:
-        return Adoption(written, amended=False)
-    # Format 1 has no place for the digest of the draws.
-    upgrade = draws is not None and study.registration.format == 1
-    try:
-        done = register(study.name, reason=reason, upgrade=upgrade, root=root)
-    except InputError:
-        _put(old)
-        raise
-    amended = done.status != "unchanged"
-    return Adoption([*written, study.record_path] if amended else written, amended)
-
-
-def _put(texts: dict[Path, str | None]) -> None:
-    for path, text in texts.items():
-        if text is None:
-            path.unlink(missing_ok=True)
-        else:
-            write_text(path, text)
+        writes |= {study.plan_path: changed.plan_text, study.posterior_path: draws}
+        if study.registration:
+            # Format 1 has no place for the digest of the draws.
+            upgrade = draws is not None and study.registration.format == 1
+            record, _ = next_record(changed, reason, upgrade)
+            if record != study.registration:
+                writes[study.record_path] = record.text()
+    written = [path for path, content in writes.items() if content is not None]
+    return Adoption(written, amended=study.record_path in writes)

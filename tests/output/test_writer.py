@@ -16,7 +16,7 @@ from sim.cli import output
 from sim.output import markdown
 from sim.output.document import Bullets, Code, Document, Heading, Item, Paragraph, Picture, Table
 from sim.output.files import write_text
-from sim.output.writer import write_folder
+from sim.output.writer import folder_changes, write_folder
 
 OUT, OUTPUTS = Path("out"), Path("outputs/coins")
 COMMAND = [sys.executable, "-m", "sim"]
@@ -55,11 +55,11 @@ def test_one_refused_file_stops_the_whole_write(kind):
 
 
 def test_a_freeze_restores_its_edited_files_and_deletes_none():
-    write_folder(OUT, {"a": "1", "dropped": "1"}, "frozen", frozen=[])
+    write_folder(OUT, {"a": "1", "dropped": "1"}, "frozen")
     for name in "a", "dropped":
         (OUT / name).write_text("Edited")
-    write_folder(OUT, {"a": "1"}, "frozen", frozen=["a", "dropped"])
-    assert [(OUT / name).read_text() for name in ("a", "dropped")] == ["1", "Edited"]
+    changes = folder_changes(OUT, {"a": "1"}, "frozen", restored=["a", "dropped"])
+    assert changes[OUT / "a"] == b"1" and OUT / "dropped" not in changes
 
 
 def test_a_manifest_claims_nothing_outside_its_folder():
@@ -110,7 +110,7 @@ def test_a_full_disk_is_named_and_loses_nothing(monkeypatch):
 
     assert trajsim("run", "coins", "--out", OUT).code == 0
     before = contents(OUT)
-    monkeypatch.setattr(Path, "write_bytes", no_space)
+    monkeypatch.setattr(os, "fsync", no_space)
     done = trajsim("run", "coins", "--seed", 1, "--out", OUT)
     assert (done.code, done.err) == (2, "error: out: No space left on device.\n")
     assert contents(OUT) == before

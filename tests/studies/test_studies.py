@@ -14,7 +14,6 @@ from studykit import (
     edit,
     make_frozen_study,
     make_study,
-    python,
     trajsim,
 )
 
@@ -159,30 +158,6 @@ def test_registration_pins_defaults_and_the_worlds_version(frozen):
 
 def test_a_run_may_not_overwrite_frozen_outputs(frozen):
     assert "only `trajsim freeze`" in trajsim("run", "coins", "--out", OUTPUTS).err
-
-
-KILL = """
-import os, sys, sim
-def kill(event, arguments):
-    if event == "os.rename" and str(arguments[0]).endswith(sys.argv[1]):
-        os._exit(9)
-sys.addaudithook(kill)
-sim.freeze("coins", reason="New")
-"""
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("moment", "committed"), [("coins/.trajsim.draft", False), ("files/results.json", True)]
-)
-def test_a_killed_freeze_leaves_the_old_outputs_or_the_new_and_no_draft(frozen, moment, committed):
-    names = set(contents(OUTPUTS))
-    edit(SOURCE, ".mean()}", ".mean() + 0.1}")
-    assert python("-c", KILL, moment).code == 9
-    assert (cause() is None) == committed and cause() != "edited output"
-    assert trajsim("freeze", "coins", "--reason", "New").code == 0
-    assert cause() is None and set(contents(OUTPUTS)) == names
-    assert not list(Path("prereg").glob(".*"))
 
 
 @pytest.mark.parametrize(
