@@ -12,7 +12,8 @@ from studykit import edit, make_study, trajsim
 
 import sim
 from sim.freezing.stored import frozen_result
-from sim.studies.posterior import Adopted, basis_of
+from sim.studies.basis import basis_of
+from sim.studies.posterior import Adopted
 from sim.studies.study import load
 
 PLAN = Path("prereg/mine.toml")
@@ -32,6 +33,7 @@ def known():
     """A study with draws whose every consequence has a closed form. b's rate is exp(-1)."""
     sim.new("mine", table=table("model,n,success\na,40,55%\nb,40,37%\n"))
     edit(PLAN, "replicates = 200", "replicates = 50")
+    study = load("mine")
     adopted = Adopted(
         format=1,
         fits=True,
@@ -42,7 +44,7 @@ def known():
         true_trials=1,
         parameters=[],
         targets=[],
-        basis=basis_of(load("mine")),
+        basis=basis_of(study.plan, study.families),
         draws={"a.ability": ABILITIES.tolist()},
     )
     DRAWS.write_text(adopted.text())
