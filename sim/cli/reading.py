@@ -64,8 +64,10 @@ READING = {
     "total": option(int, "N", "The number of tasks, for a list of the resolved ones."),
 }
 TABLES = {
-    "n": option(int, "N", "The number of tasks, for a table without a column n."),
+    "n": option(list[str], "N|BIN=N", "A table's number of tasks, or one bin's. Repeatable."),
     "trials": option(int, "N", "The trials of each task, for a table without such a column."),
-    "ignore": option(list[str], "COL", "A table's column to leave out. Repeatable."),
+    "ignore": option(list[str], "NAME", "A table's column or row to leave out. Repeatable."),
+    "columns": READING["columns"],
+    "records": option(str, "PLACE", "Which of a file's tables, or where its results are."),
 }
 """The flags for a paper's table."""

@@ -14,7 +14,7 @@ _OF_TABLES = TABLES | {
     "trials": option(
         str, "N|COL", "A table's trials of each task, or the results' column of them."
     ),
-    "units": option(str, "percent|fraction", "For a table that leaves it open."),
+    "units": option(str, "percent|fraction|N", "For a table that leaves it open. N tops a score."),
 }
 _OF_RESULTS = {
     "group": option(str, "COL", "Column of the tasks' groups, such as their domains."),
@@ -47,8 +47,8 @@ def new(
 ) -> None:
     """Start a study in your folder: from a paper's table, from results, or from a template.
 
-    A table has a row for each model, or for each model and bin: the columns model and n, and
-    statistics such as success, score, pass^4 and steps.
+    Give a table as the paper prints it, in Markdown, LaTeX, HTML, CSV or Excel. It may have
+    statistics such as success, score, pass^4 and steps, by domain, level or budget.
 
     Example: trajsim new tau --table table.csv
     """
@@ -61,11 +61,14 @@ def new(
     if b"eol=lf" not in (attributes := Path(root or ".", ".gitattributes")).read_bytes():
         fix = f"Add `outputs/** text=auto eol=lf` to {attributes}"
         output.warn(f"{fix}, or changed line ends may break the hashes.", label="note")
+    if written.account and not json:
+        output.say(written.account.sentence())
     for note in written.notes:
         output.warn(note, label="note")
     if json:
         paths = [str(path) for path in written]
-        return output.json({"study": name, "files": paths, "notes": written.notes})
+        read = {"account": written.account.to_dict()} if written.account else {}
+        return output.json({"study": name, "files": paths, "notes": written.notes, **read})
     for path in written:
         output.say(f"Wrote {path}", wrap=False)
     if table or files:

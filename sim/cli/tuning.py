@@ -36,7 +36,7 @@ def tune(
         Option(metavar="PATH[=LOW:HIGH]", help="A parameter to fit, in place of the plan's list."),
     ] = None,
     units: Annotated[
-        str | None, Option(metavar="percent|fraction", help="For a table that leaves it open.")
+        str | None, Option(metavar="percent|fraction|N", help="For a table that leaves it open.")
     ] = None,
     posterior: Annotated[
         bool | None,
@@ -97,6 +97,8 @@ def tune(
             fit.write(out)
         data = fit.to_dict()
         adoption = fit.adopt(reason) if adopt else None
+    if fit.account:
+        data["account"] = fit.account.to_dict()
     if adoption:
         data["adopted"] = [str(path) for path in adoption.files]
         if not fit.fits:
@@ -105,6 +107,8 @@ def tune(
         output.warn(fault)
     if json:
         return output.json(data)
+    if fit.account:
+        output.say(fit.account.sentence())
     output.show(fit.summary())
     if proposal:
         output.report_in(out)

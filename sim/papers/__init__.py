@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple
 
 from sim.core.errors import InputError
+from sim.parsing.account import Account
 from sim.studies.plan import PaperFigure
 
-MAX_ROWS, MAX_MODELS, MAX_CELLS = 2000, 200, 5000
+MAX_MODELS, MAX_CELLS = 200, 5000
 STEPS_CV = 0.7
 """The spread of one task's steps over their mean, where no error is given."""
 
@@ -20,6 +21,8 @@ class Paper(NamedTuple):
     trials: int
     bins: dict[str, int]
     """The number of tasks in each bin, by its label. "" stands for all tasks."""
+    account: Account | None = None
+    """What was read, and what was passed over."""
 
 
 def measurement(model: str, statistic: str, label: str) -> str:

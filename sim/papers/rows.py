@@ -1,203 +1,301 @@
-"""One row of a paper's table: its numbers, their unit, and its bin."""
+"""Each figure of a table with its model, statistic and bin, whether a row or a title gives them."""
 
-import itertools
-import math
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from sim.core.errors import InputError
-from sim.model.bins import parse_bin
-from sim.papers.headers import BINS, is_success
-from sim.parsing.sheet import to_number
-from sim.parsing.typeset import name_key, unmarked, value_and_error
-from sim.studies.plan import MAX_SIZE, PaperFigure, validated
+from sim.model import registry
+from sim.model.masks import MAX_RUBRICS
+from sim.papers.columns import Column, Layout
+from sim.papers.problems import BadCellError, Problem
+from sim.papers.titles import ALL, Title, Vocabulary, is_average, is_rate, lacks_k, tasks_in
+from sim.parsing.account import PassedOver
+from sim.parsing.typeset import STARS, is_missing, name_key, unmarked
 
-SCALES = {"fraction": 1, "percent": 100}
-_TRUTH = {"": False, "no": False, "false": False, "0": False, "yes": True, "true": True, "1": True}
-_ALL = ("all", "overall", "total")
+UNNAMED_MODEL = "agent"
 _NUMBER = r"\d+(?:\.\d+)?"
-_ROUNDING = 0.005
 
 
-class Row(NamedTuple):
+@dataclass(eq=False)
+class Entry:
+    """A cell that holds a figure."""
+
+    row: int
     place: str
-    cells: dict[str, str]
-    """By role."""
-
-    def refuse(self, role: str, fix: str) -> InputError:
-        return InputError(f"{self.place}: {role} is {self.cells.get(role, '')!r:.60}. {fix}")
-
-    def typed(self, role: str) -> str:
-        """A cell's number as it was typed, without its marks and its error."""
-        return value_and_error(self.cells.get(role, ""))[0]
-
-    def number(self, role: str, bare_scale: int = 1) -> float:
-        typed = self.typed(role)
-        try:
-            return to_number(typed) / (1 if typed.endswith("%") else bare_scale)
-        except ValueError as error:
-            raise self.refuse(role, str(error)) from None
-
-    def whole(self, role: str, meaning: str) -> int:
-        if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", typed := self.typed(role)):
-            value = float(typed.replace(",", ""))  # a count has no decimals
-        else:
-            value = self.number(role)
-        if not (1 <= value <= MAX_SIZE and value.is_integer()):
-            raise self.refuse(role, f"Give the number of {meaning}, as a whole number.")
-        return int(value)
+    column: Column
+    model: str
+    statistic: str
+    bin: dict[str, str]
+    """The value on each axis. A group is on the axis `group`."""
+    tasks: int | None = None
+    has_own_tasks: bool = False
+    """Its column is of only some of its row's tasks."""
 
     @property
-    def tasks(self) -> int:
-        return self.whole("n", "tasks behind the row")
+    def cell(self) -> str:
+        return self.column.cells[self.row]
 
-    def error(self, role: str, of: str, stated: int | None, scale: int) -> float:
-        """A bare standard error has the unit of its value, unless only that has a % sign."""
-        se = self.number(role, scale)
-        if se > 0 and not stated and "%" in self.cells[of] and "%" not in self.cells[role]:
-            raise self.refuse(role, f"Write it in percent with a % sign, as the {of} is.")
-        return se
+    @property
+    def label(self) -> str:
+        """Its bin as a statistic names it, or "" for all tasks."""
+        return _label(self.bin)
 
-    def figure(self, source: str, **values: Any) -> PaperFigure:
-        content: dict[str, Any] = {"n": self.tasks, "source": source}
-        content["held_out"] = _TRUTH.get(self.cells.get("held_out", "").lower())
-        if content["held_out"] is None:
-            raise self.refuse("held_out", "Write yes or no.")
-        for key, value in values.items():
-            if not isinstance(value, float):
-                content[key] = value
-            elif not math.isnan(value):
-                content[key] = round(value, 12)  # undoes the noise of dividing by 100
-        return validated(PaperFigure, content, self.place)
+    @property
+    def axes(self) -> frozenset[str]:
+        """Those that select its tasks, which a budget does not."""
+        return frozenset(self.bin) - {"budget"}
+
+    @property
+    def subset(self) -> str:
+        """The label of its tasks."""
+        return _label({axis: value for axis, value in self.bin.items() if axis in self.axes})
+
+    def fault(self, fix: str) -> BadCellError:
+        return BadCellError(self.column.name, self.cell, fix)
 
 
-def bin_label(row: Row, spellings: dict[str, str]) -> str:
-    """The row's bin as a statistic names it, or "" for all tasks.
+@dataclass
+class Entries:
+    """The figures that are still in use, and what became of the others."""
 
-    `spellings` keeps the first spelling of each group, for rows that differ only in case.
-    """
-    roles = [role for role in BINS if role in row.cells]
-    parts = []
-    for role in roles:
-        cell = " ".join(unmarked(row.cells[role]).split())
-        if cell.lower() in _ALL or (not cell and len(roles) > 1):
+    used: list[Entry] = field(default_factory=list)
+    passed_over: list[tuple[int, Column, str]] = field(default_factory=list)
+    """The row, the column and the reason."""
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def pass_over(self, entries: Iterable[Entry], reason: str) -> None:
+        gone = dict.fromkeys(entries)
+        self.passed_over += [(entry.row, entry.column, reason) for entry in gone]
+        self.used = [entry for entry in self.used if entry not in gone]
+
+    def accounted(self, places: Sequence[str]) -> list[PassedOver]:
+        """As whole rows or columns where none of their figures is used, and otherwise as cells."""
+        rows, columns = {e.row for e in self.used}, {e.column for e in self.used}
+        found: dict[object, PassedOver] = {}
+        for row, column, reason in sorted(self.passed_over, key=lambda each: each[2] == EMPTY):
+            if column not in columns:
+                found.setdefault(column, PassedOver("column", 1, reason, repr(column.name)))
+            elif row not in rows:
+                found.setdefault(row, PassedOver("row", 1, reason, places[row]))
+            else:
+                place = f"{column.name!r} in {places[row]}"
+                found[row, column] = PassedOver("cell", 1, reason, place)
+        return list(found.values())
+
+
+EMPTY = "no figure"
+
+
+def entries_of(layout: Layout, places: Sequence[str], known: Vocabulary) -> Entries:
+    entries = Entries()
+    roles = ("model", "statistic", "k", *known.axes)
+    labels = {role: [layout.filled_down(c) for c in layout.having(role)] for role in roles}
+    rates = {column.title.statistic for column in layout.figures if column.names_a_rate}
+    usual = rates.pop() if len(rates) == 1 else "success"
+    for row, place in enumerate(places):
+        cells = {role: [own[row] for own in columns] for role, columns in labels.items() if columns}
+        for column in layout.figures:
+            entry = Entry(row, place, column, "", column.title.statistic or usual, {})
+            try:
+                reason = EMPTY if is_missing(entry.cell) else _locate(entry, cells, layout, known)
+            except BadCellError as fault:
+                entries.problems.append(Problem(place, str(fault)))
+                continue
+            if reason:
+                entries.passed_over.append((row, column, reason))
+            else:
+                entries.used.append(entry)
+    _pass_over_averages(entries)
+    _spell_groups_alike(entries)
+    _read_many_rubrics_as_length(entries)
+    return entries
+
+
+def _locate(entry: Entry, cells: Mapping[str, list[str]], layout: Layout, known: Vocabulary) -> str:
+    """Fill in what the entry is a figure of. Returns a reason to pass it over, or ""."""
+    title = entry.column.title
+    groups = _place_in_row(entry, cells, known)
+    if "statistic" in cells:
+        of_row = known.title(cells["statistic"])
+        if not of_row.statistic and not title.statistic:
+            return "its metric is not known"
+        if of_row.is_error or (of_row.lower_is_better and is_rate(of_row.statistic)):
+            return "its metric is an error, or better when lower"
+        entry.statistic = of_row.statistic or entry.statistic
+        groups += _take_values(entry, of_row, cells, known)
+    names = cells.get("model", [])
+    if layout.models_across:
+        names = [title.rest]
+    else:
+        before = entry.subset
+        own_groups = _take_values(entry, title, cells, known)
+        entry.has_own_tasks = bool(own_groups) or entry.subset != before
+        groups += own_groups
+        entry.tasks = title.tasks or (None if entry.has_own_tasks else entry.tasks)
+    if lacks_k(entry.statistic):
+        raise entry.fault(f"Give the k of {entry.statistic}k in its title, or in a column k.")
+    if groups:
+        entry.bin["group"] = " / ".join(groups)
+    parts = [name for name in names if name and not (len(names) > 1 and is_missing(name))]
+    entry.model = " / ".join(parts) if names else UNNAMED_MODEL
+    if not entry.model:
+        raise BadCellError("model", "", "Name the model.")
+    return ""
+
+
+def _place_in_row(entry: Entry, cells: Mapping[str, list[str]], known: Vocabulary) -> list[str]:
+    """Put the row's values on their axes, and return its groups."""
+    on_axes = [(axis, cell) for axis in known.axes for cell in cells.get(axis, [])]
+    groups = []
+    for axis, typed in on_axes:
+        tasks, cell = tasks_in(typed)
+        entry.tasks, cell = tasks or entry.tasks, unmarked(cell)
+        if cell.lower() in ALL or (not cell and len(on_axes) > 1):
             continue
-        if role != "group":
-            parts.append(_range_label(row, role, cell))
-        elif name_key(cell) in ("avg", "average", "mean"):
-            raise row.refuse(
-                role, "If the row is over all tasks, write all. If it averages groups, delete it."
-            )
-        elif cell:
-            parts.append(group_label(spellings.setdefault(name_key(cell), cell)))
+        if not cell and axis == "group":
+            raise BadCellError(axis, cell, "Name the group in every row, or write all.")
+        if axis == "group" or is_average(cell):
+            groups.append(cell)
         else:
-            raise row.refuse(role, "Name the group in every row, or write all.")
-    return ",".join(parts)
+            entry.bin[axis] = _value_on(known.axes[axis], cell)
+    return groups
+
+
+def _take_values(
+    entry: Entry, title: Title, cells: Mapping[str, list[str]], known: Vocabulary
+) -> list[str]:
+    """Take a k and a value on an axis from a title, and return the groups that it names."""
+    if entry.column.label:
+        entry.bin |= _bin_of(entry.column.label)
+        return [entry.bin.pop("group")] if "group" in entry.bin else []
+    groups = []
+    for part in filter(None, title.rest.split(" / ")):
+        k = re.fullmatch(r"(?:k ?= ?)?([1-9]\d{0,3})", part, re.IGNORECASE)
+        if k and lacks_k(entry.statistic):
+            entry.statistic += k[1]
+        elif title.axis not in ("", "group") and re.match(r"[<>≤≥=\d]", part):
+            entry.bin[title.axis] = _value_on(known.axes[title.axis], part)
+        elif part.lower() not in ALL:
+            groups.append(unmarked(part))
+    if lacks_k(entry.statistic) and re.fullmatch(
+        r"[1-9]\d{0,3}", k_cell := cells.get("k", [""])[0]
+    ):
+        entry.statistic += k_cell
+    return groups
+
+
+def _bin_of(label: str) -> dict[str, str]:
+    """The reverse of `_label`, for a bin that a flag gives."""
+    chosen = registry.parse_bin(label)
+    values = {"group": " / ".join(chosen.names)} if chosen.names else {}
+    for part in label.split(","):
+        axis, _, value = part.strip().rpartition(" ")
+        if registry.parse_bin(part).names == () and value not in ("", "all"):
+            values[axis or "apps"] = value
+    return values
+
+
+def _label(values: Mapping[str, str]) -> str:
+    parts = [
+        values[axis] if axis == "apps" else f"{axis} {values[axis]}"
+        for axis in dict.fromkeys([*registry.AXES, *values])
+        if axis in values and axis != "group"
+    ]
+    return ",".join([*parts, group_label(values["group"])] if "group" in values else parts)
 
 
 def group_label(group: str) -> str:
     """A group's name, with "group" before it if it would be taken for another kind of bin."""
     try:
-        stands_alone = parse_bin(group).names == (group,)
+        stands_alone = registry.parse_bin(group).names == (group,)
     except InputError:
         stands_alone = False
     return group if stands_alone else f"group {group}"
 
 
-def _range_label(row: Row, role: str, cell: str) -> str:
-    label = re.sub(r"\s|apps?$|rubrics?$|steps?$", "", cell.lower())
-    label = re.sub("[–—−]|to", "-", label)
-    label = re.sub(rf"^(?:≥|>=)({_NUMBER})$", r"\1+", label)
-    if role == "budget":
-        if not label.isdecimal() or int(label) == 0:
-            raise row.refuse(role, "Write the number of steps allowed, or all.")
-        return f"budget {int(label)}"
-    if role == "length":
-        label = re.sub("^(?:≤|<=)", "0-", label).replace(">", "") + ("+" if ">" in label else "")
-        match = re.fullmatch(rf"({_NUMBER})(?:-<?({_NUMBER})|\+)?|<{_NUMBER}", label)
-        forms = "<15, 15-60, 60+ or all, in one unit and without its name"
+def _value_on(axis: registry.Axis, cell: str) -> str:
+    """A range as bins are written: 2-3 for "2 to 3 apps", and 7+ for "≥7"."""
+    units = "|".join(f"{re.escape(word.removesuffix('s'))}s?$" for word in (axis.name, "steps"))
+    value = re.sub("[–—−]|to", "-", re.sub(rf"\s|{units}", "", cell.lower()))
+    value = re.sub(rf"^(?:≥|>=)({_NUMBER})$", r"\1+", value)
+    if axis.name == "budget":
+        if not value.isdecimal() or int(value) == 0:
+            raise BadCellError(axis.name, cell, "Write the number of steps allowed, or all.")
+        return str(int(value))
+    if axis.is_whole:
+        value = re.sub("^(?:≤|<=)", "1-", value)
+        value = re.sub(r"^>(\d{1,9})$", lambda found: f"{int(found[1]) + 1}+", value)
+        value = re.sub(r"^<(\d{1,9})$", lambda found: f"1-{int(found[1]) - 1}", value)
+        match, forms = re.fullmatch(r"(\d+)(?:-(\d+)|\+)?", value), "1, 2-3, 7+ or all"
     else:
-        label = re.sub("^(?:≤|<=)", "1-", label)
-        label = re.sub(r"^>(\d{1,9})$", lambda found: f"{int(found[1]) + 1}+", label)
-        match = re.fullmatch(r"(\d+)(?:-(\d+)|\+)?", label)
-        forms = "1, 2-3, 7+ or all"
+        value = re.sub("^(?:≤|<=)", "0-", value).replace(">", "") + ("+" if ">" in value else "")
+        match = re.fullmatch(rf"({_NUMBER})(?:-<?({_NUMBER})|\+)?|<{_NUMBER}", value)
+        forms = "<15, 15-60, 60+ or all, in one unit and without its name"
     if not match or (match[2] and float(match[2]) < float(match[1])):
-        raise row.refuse(role, f"Write a bin like {forms}. (Spreadsheets turn 2-3 to a date.)")
-    return label if role == "apps" else f"{role} {label}"
+        fix = f"Write a bin like {forms}. (Spreadsheets turn 2-3 to a date.)"
+        raise BadCellError(axis.name, cell, fix)
+    return value
 
 
-def bare_scale(rows: Sequence[Row], stated: Mapping[str, int | None], trials: int | None) -> int:
-    """What to divide a rate by if neither its cell, its header nor --units gives its unit.
-
-    A column with a value above 1 is read as percent. The table is read as fractions if some value
-    can't be a percentage: 0.46% of 50 tasks is less than one task. Anything else is refused.
-
-    Args:
-        rows: The table's rows.
-        stated: For each column of rates, the scale that its header or --units gives it.
-        trials: With this, a percentage must also make a whole number of trajectories.
-    """
-    bare = [
-        (row, rate, row.number(rate))
-        for row in rows
-        for rate in stated
-        if not (stated[rate] or row.typed(rate).endswith("%")) and row.number(rate) > 0
+def _pass_over_averages(entries: Entries) -> None:
+    """An average may weigh groups equally, so it is not the figure for all tasks."""
+    last_row = max((entry.row for entry in entries.used), default=0)
+    averages = [
+        entry
+        for entry in entries.used
+        if any(map(is_average, entry.bin.get("group", "").split(" / ")))
+        or (is_average(entry.model) and entry.row == last_row > 1)
     ]
-    over_one = {rate for _, rate, value in bare if value > 1}
-    small = [(row, rate, value) for row, rate, value in bare if value <= 1]
-    marked = any(stated.values()) or any("%" in row.cells[rate] for row in rows for rate in stated)
-    if not (over_one or marked):
-        for row, rate, value in small:
-            if value < 1 and (_is_too_small(row, rate) or _is_no_count(row, rate, trials)):
-                return SCALES["fraction"]
-    for row, rate, _ in small:
-        if rate not in over_one or (trials in (None, 1) and _is_too_small(row, rate)):
-            raise row.refuse(
-                rate,
-                "That may be a percentage or a fraction, and the table leaves it open. Add % "
-                "signs, or pass --units percent or --units fraction.",
-            )
-    return SCALES["percent"]
+    if len(averages) < len(entries.used):
+        entries.pass_over(averages, "an average of other figures")
 
 
-def _is_too_small(row: Row, rate: str) -> bool:
-    """Whether, as a percentage, it is less than one task, or a score below the success rate."""
-    if rate == "score":
-        successes = [row.number(role, 100) for role in row.cells if is_success(role)]
-        return any(success > row.number(rate, 100) for success in successes)
-    return row.number(rate, 100) * row.tasks < 0.75
+def _spell_groups_alike(entries: Entries) -> None:
+    spellings: dict[str, str] = {}
+    for entry in entries.used:
+        if typed := entry.bin.get("group"):
+            entry.bin["group"] = first = spellings.setdefault(name_key(typed), typed)
+            if first != typed:
+                entries.notes.append(f"{typed!r} is taken for the group {first!r}.")
 
 
-def _is_no_count(row: Row, rate: str, trials: int | None) -> bool:
-    """Whether no whole number of successes would round to this, as a percentage."""
-    if trials is None or not is_success(rate):
-        return False
-    total, percent = row.tasks * trials, row.number(rate)
-    decimals = len(re.split("[.,]", row.typed(rate))[-1])
-    nearest = round(percent * total / 100) * 100 / total
-    return abs(nearest - percent) > 10.0**-decimals
+def _read_many_rubrics_as_length(entries: Entries) -> None:
+    counts = {entry.bin["rubrics"] for entry in entries.used if "rubrics" in entry.bin}
+    fewest = [int(re.split(r"\D", count)[0]) for count in counts]
+    if max(fewest, default=0) <= MAX_RUBRICS or any("length" in e.bin for e in entries.used):
+        return
+    for entry in entries.used:
+        if "rubrics" in entry.bin:
+            entry.bin["length"] = entry.bin.pop("rubrics")
+    entries.notes.append(
+        f"A task may have at most {MAX_RUBRICS} rubrics, so the table's numbers of rubrics are "
+        "read as the tasks' length."
+    )
 
 
-def check_rates(row: Row, rates: Mapping[str, float]) -> None:
-    """Refuse a row that no benchmark could give. `rates` has its filled cells, as fractions."""
-    for rate, value in rates.items():
-        if not 0 <= value <= 1:
-            raise row.refuse(rate, "Give a rate from 0% to 100%.")
-    successes = [rate for rate in rates if is_success(rate)]
-    for rate in successes:
-        if rates[rate] > rates.get("score", 1) + _ROUNDING:
-            raise row.refuse(rate, "It can't be above the score. Are the columns swapped?")
-        if abs(rates[rate] - rates[successes[0]]) > _ROUNDING:
-            raise row.refuse(rate, f"It should equal {successes[0]}. Keep one of the two columns.")
-    for sign, direction, other in ("^", 1, "@"), ("@", -1, "^"):
-        by_k = sorted((int(rate[5:]), rate) for rate in rates if rate.startswith(f"pass{sign}"))
-        ordered = [*successes[:1], *(rate for _, rate in by_k)]
-        for fewer, more in itertools.pairwise(ordered):
-            if direction * (rates[more] - rates[fewer]) > _ROUNDING:
-                side = "above" if sign == "^" else "below"
-                raise row.refuse(
-                    more,
-                    f"It can't be {side} {fewer}. Is it pass{other}k? pass^k needs all k trials "
-                    "to succeed, and pass@k any one.",
-                )
+def name_models(entries: Entries, families: Iterable[str], keep_stars: bool) -> None:
+    """Spellings of a name are one model, unless two of them each have a figure for one thing."""
+    measured: dict[str, set[tuple[str, str]]] = {}
+    for entry in entries.used:
+        measured.setdefault(entry.model, set()).add((entry.statistic, entry.label))
+    bare = {name: name.rstrip(f"{STARS} ") or name for name in measured}
+    if keep_stars or len(set(bare.values())) < len(bare):  # a star may be all that tells two apart
+        bare = {name: name for name in measured}
+    families = list(families)
+    firsts = {name_key(name): name for name in families}
+    taken = {name: set(measured[name]) for name in families if name in measured}
+    names = {}
+    for typed, own in measured.items():
+        name = bare[typed]
+        first = name if name in families else firsts.setdefault(name_key(name), name)
+        if first != name and own & taken.get(first, set()):
+            entries.notes.append(f"{name!r} and {first!r} are taken for two models.")
+            first = name
+        elif first != name:
+            entries.notes.append(f"{name!r} is taken for the model {first!r}.")
+        taken.setdefault(first, set()).update(own)
+        names[typed] = first
+    for entry in entries.used:
+        entry.model = names[entry.model]

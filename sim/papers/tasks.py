@@ -34,6 +34,13 @@ def kinds_of(bins: Mapping[str, int], source: str) -> list[Kind]:
     for label, count in bins.items():
         tasks = parse_bin(label)._replace(budget=None)  # a budget selects no tasks
         counts[tasks] = max(counts.get(tasks, 0), count)
+    for axis, low, _ in (each for chosen in counts for each in chosen.ranges):
+        if axis != "length" and axis not in _MOST:
+            raise InputError(
+                f"{source}: a new plan's tasks have no {axis}. Use --column length=NAME."
+            )
+        if low > _MOST.get(axis, math.inf):
+            raise InputError(f"{source}: {low:,.0f} {axis} are over the limit of {_MOST[axis]}.")
     values = _candidates(counts)
     if math.prod(map(len, values.values())) > _MAX_KINDS:
         raise InputError(f"{source}: its bins make over {_MAX_KINDS:,} kinds of task. Use fewer.")
@@ -46,7 +53,8 @@ def kinds_of(bins: Mapping[str, int], source: str) -> list[Kind]:
         if abs(found - count) > max(2, 0.02 * count):
             raise InputError(
                 f"{source}: the numbers of tasks don't add up. The bin {label or 'all'!r} has "
-                f"n = {count:,}, and the other rows give it {found:,}. Correct n."
+                f"n = {count:,}, and the other rows give it {found:,}. Correct n. If some "
+                "bins overlap, leave them out with --ignore."
             )
     return [{"count": size, **kind} for kind, size in zip(kinds, sizes, strict=True) if size]
 

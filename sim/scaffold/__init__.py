@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from sim.core.errors import InputError
 from sim.output.files import PathLike, read_text, write_text
+from sim.parsing.account import Account
 from sim.studies.study import BUNDLED, Location, load
 from sim.studies.usage import registered_contents
 
@@ -25,6 +26,8 @@ class Written(list[Path]):
 
     notes: list[str]
     """What was assumed or left out in reading its data."""
+    account: Account | None = None
+    """What was read of its data, and what was passed over."""
 
 
 def new(
@@ -46,15 +49,16 @@ def new(
         results: Results to write a plan for: anything that `sim.read` takes.
         world: The world of such a plan. By default it is benchmark, or rubric for data by apps.
         root: Your folder of studies; by default this one.
-        **options: For a table: `n` and `trials`, if it lacks those columns; `units`, "percent" or
-            "fraction"; and `ignore`, the titles of columns to leave out. For results: the options
-            of `sim.read`.
+        **options: For a table: `n`, the number of tasks or a dict of each bin's; `trials`; `units`;
+            `columns`, each role's column; `ignore`, columns or rows to leave out; and `records`,
+            which of a file's tables. For results: the options of `sim.read`.
     """
     at = _free_location(name, root)
     starts = {"--from": source, "--table": table, "--results": results}
     if len(given := [flag for flag, value in starts.items() if value is not None]) > 1:
         raise InputError(f"Give {given[0]} or {given[1]}, not both.")
     notes: list[str] = []
+    account = None
     if table is not None or results is not None:
         from sim.scaffold import from_data
 
@@ -63,6 +67,7 @@ def new(
         else:
             paper, kinds = from_data.from_results(results, options)
         plan, notes = from_data.plan_for(at, paper, kinds, world)
+        account = paper.account
         files: Files = {at.plan_path: plan}
     elif world or options:
         flag = next(iter(options), "world").replace("_", "-")
@@ -83,7 +88,7 @@ def new(
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
     written = Written(files)
-    written.notes = notes
+    written.notes, written.account = notes, account
     return written
 
 

@@ -11,8 +11,9 @@ from sim.core.errors import InputError
 from sim.model import World
 from sim.papers import Paper
 from sim.papers.from_results import paper_of
-from sim.papers.table import read_paper
+from sim.papers.table import TableOptions, read_paper
 from sim.papers.tasks import Kind, kinds_of
+from sim.parsing.refusal import flag, with_every_problem
 from sim.scaffold.choices import FigureKinds, choices_for
 from sim.scaffold.writing import plan_text
 from sim.studies import catalogue
@@ -20,18 +21,22 @@ from sim.studies.running import check_measurements
 from sim.studies.setting import Setting
 from sim.studies.study import Location, Study
 
-TABLE_OPTIONS = ("units", "n", "trials", "ignore")
+_FOR_TABLES_ONLY = ("units", "n", "ignore")
 
 
 def from_table(table: Any, options: Mapping[str, Any]) -> tuple[Paper, list[Kind]]:
     options = dict(options)
-    for key in options.keys() - set(TABLE_OPTIONS):
-        raise InputError(f"--{key.replace('_', '-')} is for --results, and not for --table.")
+    for key in options.keys() - vars(TableOptions()).keys():
+        raise InputError(
+            f"{flag(key)} is for --results. A table's columns get their roles with --column "
+            "ROLE=NAME."
+        )
     if isinstance(trials := options.get("trials"), str) and trials.isdecimal():
         options["trials"] = int(trials)  # for results, the same flag names a column
-    if isinstance(options.get("ignore"), str):
-        options["ignore"] = [options["ignore"]]
-    paper = read_paper(table, **options)
+    return with_every_problem(lambda mended: _with_tasks(read_paper(table, **mended)), options)
+
+
+def _with_tasks(paper: Paper) -> tuple[Paper, list[Kind]]:
     source = paper.figures[0].source
     if not paper.models:
         raise InputError(
@@ -42,14 +47,16 @@ def from_table(table: Any, options: Mapping[str, Any]) -> tuple[Paper, list[Kind
 
 
 def from_results(results: Any, options: Mapping[str, Any]) -> tuple[Paper, list[Kind]]:
-    for key in options.keys() & set(TABLE_OPTIONS) - {"trials"}:
+    for key in options.keys() & set(_FOR_TABLES_ONLY):
         raise InputError(f"--{key} is for --table, and not for --results.")
     items = results if isinstance(results, list | tuple) else [results]
     names = [Path(item).absolute().name for item in items if isinstance(item, str | os.PathLike)]
     source = names[0] if names else "result rows"
     if len(names) > 1:
         source += f" and {len(names) - 1} more"
-    return paper_of(sim.read(results, **options), source)
+    rows = sim.read(results, **options)
+    paper, kinds = paper_of(rows, source)
+    return paper._replace(account=rows.origin.account if rows.origin else None), kinds
 
 
 def plan_for(

@@ -53,8 +53,7 @@ def tune(
         root: The folder of studies; by default the current one.
         threads: How many threads; all cores by default. The result never depends on it.
         progress: Called with the work done and the work in all.
-        **reading: For `targets`: `n` and `trials`, if it lacks those columns; and `ignore`, the
-            titles of columns to leave out.
+        **reading: For `targets`: `n`, `trials`, `columns`, `ignore` and `records`, as for `new`.
     """
     planned = Setting.of(load(study, root), seed)
     check_adopting(planned.study, adopt, reason)

@@ -7,6 +7,8 @@ from sim.core.errors import InputError
 from sim.model import World
 from sim.model.bins import parse_bin, rows_in
 from sim.output.files import PathLike
+from sim.parsing.account import Account
+from sim.parsing.refusal import flag
 from sim.studies.plan import PaperFigure
 from sim.studies.setting import TASKS, TRIALS, Setting
 
@@ -24,6 +26,7 @@ class Aims(NamedTuple):
     sets: dict[str, Any]
     """The parameters that the table sets."""
     notes: list[str]
+    account: Account | None = None
 
 
 def aims_of(
@@ -40,13 +43,15 @@ def aims_of(
         table: A table whose figures replace the plan's.
         units: The table's, if it leaves them open.
         needs_errors: Every target must have a standard error, as least squares needs.
-        **reading: The other options of `read_paper`: n, trials and ignore.
+        **reading: The other options of `read_paper`.
     """
     study = setting.study
     if table is None:
-        for flag, value in {"units": units, **reading}.items():
+        for option, value in {"units": units, **reading}.items():
             if value:
-                raise InputError(f"--{flag} applies to a table. Give one with --targets FILE.")
+                raise InputError(
+                    f"{flag(option)} applies to a table. Give one with --targets FILE."
+                )
         figures = [figure for figure in study.plan.paper if figure.error > 0 or not needs_errors]
         return Aims(setting, figures, str(study.plan_path), {}, [])
     from sim.papers.table import read_paper
@@ -78,7 +83,7 @@ def aims_of(
     except InputError as error:
         raise InputError(f"{source}: {error} {unsuited}") from None
     notes = [note for model in paper.models if (note := _other_mix(setting, model, figures))]
-    return Aims(setting, figures, source, sets, paper.notes + notes)
+    return Aims(setting, figures, source, sets, paper.notes + notes, paper.account)
 
 
 def _other_mix(setting: Setting, model: str, figures: list[PaperFigure]) -> str | None:

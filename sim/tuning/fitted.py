@@ -13,6 +13,7 @@ from sim.model import Params
 from sim.output.document import Document
 from sim.output.files import PathLike
 from sim.output.presentable import Presentable
+from sim.parsing.account import Account
 from sim.studies.plan import PaperFigure
 from sim.studies.setting import Setting
 from sim.tuning import adopting
@@ -53,6 +54,11 @@ class Fitted(Presentable):
     def setting(self) -> Setting:
         """The study at the fitted values."""
         return self._problem.setting.changed(self.values)
+
+    @property
+    def account(self) -> Account | None:
+        """What was read of a table of targets, and what was passed over."""
+        return self._problem.account
 
     @property
     def worlds(self) -> dict[str, Params]:

@@ -10,6 +10,7 @@ from sim.core.errors import InputError, unknown
 from sim.core.rng import derive
 from sim.model import World
 from sim.output.files import PathLike
+from sim.parsing.account import Account
 from sim.studies.plan import PaperFigure
 from sim.studies.setting import Setting
 from sim.tuning.aims import aims_of
@@ -37,6 +38,7 @@ class Problem:
     new_figures: Sequence[PaperFigure]
     """The targets that the plan lacks, or has otherwise."""
     inputs: Sequence[Path]
+    account: Account | None
 
     @property
     def aimed(self) -> list[PaperFigure]:
@@ -55,7 +57,7 @@ def problem_of(
     """Check `tune`'s arguments against the study."""
     plan = planned.study.plan
     original = replace(planned, seed=derive(planned.seed, "tune"), replicates=plan.tune.replicates)
-    setting, given, source, sets, notes = aims_of(
+    setting, given, source, sets, notes, account = aims_of(
         original, targets, units, not posterior, **reading
     )
     figures = _holding_out(setting, given, hold_out)
@@ -89,7 +91,9 @@ def problem_of(
     bounds = {path: _bounds_of(setting, path, limits) for path, limits in paths.items()}
     new = figures if targets is not None else [f for f in figures if f not in given]
     inputs = [Path(targets)] if isinstance(targets, str | os.PathLike) else []
-    return Problem(setting, figures, fitted, parameters, bounds, direct, sets, notes, new, inputs)
+    return Problem(
+        setting, figures, fitted, parameters, bounds, direct, sets, notes, new, inputs, account
+    )
 
 
 def _holding_out(

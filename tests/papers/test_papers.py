@@ -116,11 +116,6 @@ def test_flags_give_what_a_table_lacks():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("model,n,success,cost\na,50,40%,$3", "--ignore 'cost'"),
-        ("model,n,airline,retail\na,50,40%,60%", "its own rows"),
-        ("model,success\na,40%", "--n N"),
-        ("model,domain,success\na,x,40%", "for each domain"),
-        ("who,n,success\na,50,40%", "Call one `model`"),
         ("model,n,success\na,500,0.6", "--units"),
         ("model,n,pass^1,pass^2\na,50,40%,50%", "Is it pass@k?"),
         ("model,n,pass@1,pass@2\na,50,40%,30%", "Is it pass^k?"),
@@ -129,7 +124,6 @@ def test_flags_give_what_a_table_lacks():
         ("model,n,trials,pass^4\na,50,2,40%", "needs at least 4"),
         ("model,domain,n,success\na,x,50,40%\nb,,50,30%", "Name the group"),
         ("model,domain,n,success\na,all,50,40%\na,x,40,30%\na,y,40,30%", "don't add up"),
-        ("model,domain,n,success\na,x,50,40%\na,Avg.,50,30%", "write all"),
         ("model,apps,group,n,success\na,40-3,x,9,5%", "Write a bin"),
         ("measurement,value,n\nx,0.5,9", "tune --targets"),
         ("model,n,success\n" + "".join(f"m{i},9,5%\n" for i in range(201)), "limit of 200"),
@@ -225,5 +219,5 @@ def test_results_with_rubrics_give_their_counts_and_weights():
 def test_cells_that_only_spaces_separate_are_refused_for_that_reason(tmp_path):
     path = tmp_path / "table.txt"
     path.write_text("A benchmark, 175 tasks\nModel Success Score\nSonnet 24.0% 34.4%\n")
-    with pytest.raises(sim.InputError, match="line 2: only spaces separate the cells"):
+    with pytest.raises(sim.InputError, match="only spaces separate the cells"):
         read_paper(path, n=175)

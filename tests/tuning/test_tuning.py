@@ -148,7 +148,7 @@ def test_the_proposal_replaces_figures_written_as_tables(tmp_path):
 def test_a_table_as_people_type_it_reads_as_the_clean_one(study, text):
     clean = read_paper(table(CLEAN), as_released=True)
     assert [figure.value for figure in clean.figures] == [0.293, 0.541, 0.6, 0.045, 0.195]
-    assert read_paper(table(text), as_released=True) == clean
+    assert read_paper(table(text), as_released=True).figures == clean.figures
 
 
 @pytest.mark.parametrize(
@@ -160,9 +160,9 @@ def test_a_table_as_people_type_it_reads_as_the_clean_one(study, text):
         ("a,all,184,55.4%,81.8%\nb,all,60,0.5,60", "leaves it open"),
         ("a,all,59,1,", "leaves it open"),
         ("a,all,184,81.8%,55.4%", "swapped"),
-        ("a,all,184,55%,\na,1,--,66%,", "n is '--'"),
+        ("a,all,184,55%,\na,1,--,66%,", "--n 1=N"),
         ("a,all,184,155%,", "0% to 100%"),
-        ("a,all,,55%,", "n is ''"),
+        ("a,all,,55%,", "--n N"),
         ("a,02-Mar,9,55%,", "to a date"),
         ("a,1,9,55%,\na,1,9,56%,", "Keep one"),
         ("a,1,9,,", "no perfect or score cell"),
@@ -188,7 +188,8 @@ def test_unused_columns_and_another_mix_of_tasks_are_pointed_out(study):
     frame = pd.DataFrame({"model": "a", "apps": ["all", "1"], "n": [500, 480], "perfect": [55, 56]})
     fit = sim.tune("mine", targets=frame.assign(avg=80), free="slip", ranges=False)
     said = " ".join(fit.findings())
-    assert "not used: avg" in said and "96% of a's tasks are in bin 1, but 32%" in said
+    assert "not used: 'avg'" in fit.account.sentence()
+    assert "96% of a's tasks are in bin 1, but 32%" in said
 
 
 def test_a_held_out_model_gets_the_shared_parameters(study):

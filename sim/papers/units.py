@@ -1,0 +1,158 @@
+"""Whether a table's rates are percentages, fractions, or on a scale of their own."""
+
+import re
+from collections.abc import Mapping
+
+from sim.core.errors import InputError
+from sim.papers.columns import Column, Layout
+from sim.papers.rows import Entries, Entry
+from sim.papers.titles import FAILURE, SUCCESSES, is_rate, is_success
+from sim.parsing.cells import to_number
+from sim.parsing.refusal import Refusal, flags
+from sim.parsing.typeset import Figure, figure_in
+
+SCALES = {"fraction": 1, "percent": 100}
+_SMALL_SCALE = 10
+
+Units = str | int | None
+"""A key of SCALES, or the top of a score's scale."""
+
+
+def checked_units(units: Units) -> Units:
+    if units is not None and re.fullmatch(r"[1-9]\d{0,8}", str(units)):
+        return int(units)
+    if units not in (None, *SCALES):
+        raise InputError(f"units = {units!r}: give percent, fraction, or a score's highest value.")
+    return units
+
+
+def number_in(entry: Entry) -> float:
+    """As a fraction, if the cell shows what it is a part of."""
+    figure = _figure(entry)
+    try:
+        is_amount = not is_rate(entry.statistic) and re.fullmatch(r".*,\d{3}\.\d+", figure.value)
+        value = to_number(figure.value.replace(",", "") if is_amount else figure.value)
+    except ValueError as error:
+        raise entry.fault(str(error)) from None
+    if figure.of is not None and (not figure.value.isdecimal() or not figure.of):
+        raise entry.fault("Give one figure in a cell.")
+    return value / (figure.of or 1)
+
+
+def _figure(entry: Entry) -> Figure:
+    if figure := figure_in(entry.cell):
+        return figure
+    raise entry.fault("Give a number, or leave the cell empty.")
+
+
+def scales_of(
+    entries: Entries,
+    numbers: Mapping[Entry, float],
+    layout: Layout,
+    units: Units,
+    trials: int | None,
+) -> dict[Entry, float]:
+    """What to divide each rate by. With `trials`, a percentage must be of whole trajectories."""
+    rates = [entry for entry in numbers if is_rate(entry.statistic)]
+    stated = {entry: _stated_scale(entry, units, trials or 1) for entry in rates}
+    bare = {entry: numbers[entry] for entry in rates if not stated[entry] and numbers[entry] > 0}
+    for column in layout.figures:
+        own = {entry: value for entry, value in bare.items() if entry.column is column}
+        if own:
+            _check_scale(column, own, layout, entries)
+    scale = _bare_scale(layout.source, bare, numbers, stated, trials)
+    return {entry: stated[entry] or scale for entry in rates}
+
+
+def _stated_scale(entry: Entry, units: Units, trials: int) -> int | None:
+    figure = _figure(entry)
+    if figure.value.endswith("%") or figure.of:
+        return 1
+    if entry.statistic == SUCCESSES:
+        return (entry.tasks or 1) * trials
+    if isinstance(units, int):
+        return entry.column.title.scale or (units if entry.statistic == "score" else None)
+    return entry.column.title.scale or SCALES.get(units or "")
+
+
+def _check_scale(
+    column: Column, own: Mapping[Entry, float], layout: Layout, entries: Entries
+) -> None:
+    """Bare numbers may be counts, or marks out of ten, and not percentages."""
+    top, name = max(own.values()), repr(column.name)
+    if not column.names_a_statistic or top <= 1:
+        return
+    are_counts = column.is_whole and all(
+        is_success(entry.statistic) and value <= (entry.tasks or 0) for entry, value in own.items()
+    )
+    is_off_scale = 2 * sum(value > 100 for value in own.values()) >= len(own)
+    if are_counts and top > 100:
+        raise layout.ask(f"{name} runs to {top:g}, so it looks like a count.", SUCCESSES, column)
+    if is_off_scale:
+        problem = (
+            f"{layout.source}: {name} runs to {top:g}, and a rate is from 0% to 100%. If it is a "
+            "score out of N, pass --units N."
+        )
+        if all(entry.column is column for entry in entries.used):
+            raise Refusal(problem)
+        raise Refusal(f"{problem} Or leave it out.", ignore=[*layout.ignore, column.name])
+    if are_counts and column.name.lower().endswith("ed"):
+        otherwise = flags(columns={SUCCESSES: column.name})
+        entries.notes.append(f"{name} is read as percent. If it counts tasks, pass {otherwise}.")
+    elif top <= _SMALL_SCALE and column.title.statistic == "score":
+        entries.notes.append(
+            f"{name} is read as percent, though it runs only to {top:g}. If it is out of "
+            f"{_SMALL_SCALE}, pass --units {_SMALL_SCALE}."
+        )
+
+
+def _bare_scale(
+    source: str,
+    bare: Mapping[Entry, float],
+    numbers: Mapping[Entry, float],
+    stated: Mapping[Entry, int | None],
+    trials: int | None,
+) -> int:
+    """A statistic with a value above 1 is read as percent. The table is read as fractions if some
+    value can't be a percentage: 0.46% of 50 tasks is less than one task. Anything else is refused.
+    """
+    over_one = {entry.statistic for entry, value in bare.items() if value > 1}
+    marked = {entry.statistic for entry in stated if stated[entry]}
+    small = [entry for entry, value in bare.items() if value <= 1]
+    successes = {
+        (entry.model, entry.label): numbers[entry] / (stated[entry] or 100)
+        for entry in stated
+        if is_success(entry.statistic)
+    }
+
+    def is_too_small(entry: Entry) -> bool:
+        """As a percentage it is less than one task, or a score below the success rate."""
+        if entry.statistic == "score":
+            return successes.get((entry.model, entry.label), 0) > bare[entry] / 100
+        return bare[entry] / 100 * (entry.tasks or 0) < 0.75
+
+    if not (over_one or marked) and any(
+        bare[entry] < 1 and (is_too_small(entry) or _is_no_count(entry, bare[entry], trials))
+        for entry in small
+    ):
+        return SCALES["fraction"]
+    for entry in small:
+        if entry.statistic not in over_one or (trials in (None, 1) and is_too_small(entry)):
+            likely = "percent" if over_one or entry.statistic in marked else "fraction"
+            other = "fraction" if likely == "percent" else "percent"
+            fault = entry.fault(
+                "That may be a percentage or a fraction, and the table leaves it open. It looks "
+                f"like --units {likely}; if not, pass --units {other}, or add % signs."
+            )
+            raise Refusal(f"{source}, {entry.place}: {fault}", units=likely)
+    return SCALES["percent"]
+
+
+def _is_no_count(entry: Entry, percent: float, trials: int | None) -> bool:
+    """Whether no whole number of successes would round to this, as a percentage."""
+    if trials is None or not (is_success(entry.statistic) or entry.statistic == FAILURE):
+        return False
+    total = (entry.tasks or 1) * trials
+    decimals = len(re.split("[.,]", _figure(entry).value)[-1])
+    nearest = round(percent * total / 100) * 100 / total
+    return abs(nearest - percent) > 10.0**-decimals

@@ -1,0 +1,155 @@
+"""The tables of a Markdown or HTML page, cell by cell."""
+
+import html
+import itertools
+import re
+from dataclasses import dataclass, field
+from html.parser import HTMLParser
+from typing import NamedTuple
+
+from sim.parsing.typeset import html_text, one_line, plain
+
+_RULE = re.compile(r"(?=.*[|+])(?=.*[-=])[-=:|+\s]+")
+_HEADING = re.compile(r"#{1,6} ")
+_MATH = re.compile(r"\$[^$]*[\\^_][^$]*\$")
+
+
+class Cell(NamedTuple):
+    text: str
+    across: int = 1
+    down: int = 1
+    """A negative span runs upwards."""
+
+
+@dataclass
+class Printed:
+    """A table as it was typed."""
+
+    caption: str = ""
+    rows: list[tuple[int, list[Cell]]] = field(default_factory=list)
+    """Each with the number of its line."""
+    has_spans: bool = True
+    """Its format can merge cells. In others, an empty cell continues the title on its left."""
+    omits_covered: bool = False
+    """A place that a cell above covers is left out, and not typed empty."""
+
+
+def page_tables(text: str) -> list[Printed]:
+    """The tables in Markdown and in HTML, in their order. A README often has both."""
+    lines = text.split("\n")
+    tables = _markdown_tables(lines)
+    if "<table" in text.lower():
+        parser = _HtmlTables()
+        parser.feed(text)
+        parser.close()
+        tables += [table for table in parser.tables if table.rows]
+    for table in tables:
+        above = reversed(lines[: table.rows[0][0] - 1])
+        heading = next((line for line in above if _HEADING.match(line)), "")
+        table.caption = table.caption or plain(heading.lstrip("#"))
+    return sorted(tables, key=lambda table: table.rows[0][0])
+
+
+def _markdown_tables(lines: list[str]) -> list[Printed]:
+    """Runs of lines with bars, and a rule among them.
+
+    A Markdown library would drop a row's extra cells in silence, and shift those of a row without
+    borders whose first cell is empty. So it reads only what is in a cell.
+    """
+    tables: list[Printed] = []
+    is_open = False
+    runs = itertools.groupby(enumerate(lines, 1), lambda each: _is_in_table(each[1]))
+    for in_table, numbered in runs:
+        run = list(numbered)
+        if not in_table:
+            is_open = is_open and not any(line.strip() for _, line in run)
+            continue
+        rules = [at for at, (_, line) in enumerate(run) if at and _RULE.fullmatch(line)]
+        if rules and not (is_open and _is_data(run[rules[0] - 1][1])):
+            run, is_open = run[rules[0] - 1 :], True
+            tables.append(Printed(has_spans=False))
+            bordered = run[0][1].lstrip().startswith("|") and run[1][1].lstrip()[0] in "|+"
+        if is_open:
+            rows = [(number, line) for number, line in run if not _RULE.fullmatch(line)]
+            tables[-1].rows += [(number, _cells(line, bordered)) for number, line in rows]
+    return [table for table in tables if table.rows]
+
+
+def _is_in_table(line: str) -> bool:
+    return "|" in line or bool(_RULE.fullmatch(line))
+
+
+def _is_data(line: str) -> bool:
+    return bool(re.search(r"\|\s*\d+(\.\d+%?|%)\s*\|", line))
+
+
+def _cells(line: str, bordered: bool) -> list[Cell]:
+    line = line.strip().removeprefix("|").removesuffix("|") if bordered else line
+    return [Cell(plain(_without_math(cell))) for cell in re.split(r"(?<!\\)\|", line)]
+
+
+def _without_math(cell: str) -> str:
+    if not _MATH.search(cell):
+        return cell
+    from sim.parsing.latex import latex_text
+
+    return _MATH.sub(lambda found: latex_text(found[0]), cell)
+
+
+class _HtmlTables(HTMLParser):
+    """HTML lets a row or a cell end where the next one starts."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tables: list[Printed] = []
+        self._open: list[Printed] = []
+        self._pieces: list[str] | None = None
+        """Of the open cell or caption."""
+        self._spans: tuple[int, int] | None = None
+        """Of the open cell."""
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag in ("table", "caption", "tr", "td", "th"):
+            self._end_cell()
+        if tag == "table":
+            self.tables.append(Printed(omits_covered=True))
+            self._open.append(self.tables[-1])
+        elif not self._open:
+            return
+        elif tag == "tr":
+            self._open[-1].rows.append((self.getpos()[0], []))
+        elif tag == "caption":
+            self._pieces, self._spans = [], None
+        elif tag in ("td", "th"):
+            if not self._open[-1].rows:
+                self.handle_starttag("tr", [])
+            spans = {name: int(n) for name, n in attrs if n and re.fullmatch(r"[1-9]\d{0,3}", n)}
+            self._pieces, self._spans = [], (spans.get("colspan", 1), spans.get("rowspan", 1))
+        elif self._pieces is not None:
+            self._pieces.append(f"<{tag}>")
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag in ("table", "caption", "tr", "td", "th"):
+            self._end_cell()
+        if tag == "table" and self._open:
+            self._open.pop()
+        elif self._pieces is not None:
+            self._pieces.append(f"</{tag}>")
+
+    def handle_data(self, data: str) -> None:
+        if self._pieces is not None:
+            self._pieces.append(html.escape(data))
+
+    def close(self) -> None:
+        super().close()
+        self._end_cell()
+
+    def _end_cell(self) -> None:
+        if self._pieces is None:
+            return
+        text = one_line(_without_math(html_text("".join(self._pieces))))
+        if self._spans is None:
+            self._open[-1].caption = text
+        else:
+            self._open[-1].rows[-1][1].append(Cell(text, *self._spans))
+        self._pieces = None
