@@ -33,12 +33,13 @@ def body_of(grid: Grid, ignore: Sequence[str], known: Vocabulary) -> Body:
     every = _columns(grid, cells, headings)
     left_out = _left_out(lines, every, [name for name in ignore if not named(every, name)])
 
+    of_figures = [at for at in range(width) if every[at].numbers]
     kept = []
     sizes: dict[int, int] = {}
     for row, line in enumerate(lines):
         if row in left_out:
             passed.append(PassedOver("row", 1, "left out", line.place))
-        elif not line.has_figures:
+        elif not line.has_figures and not _has_mistyped_figure(line, of_figures):
             passed.append(PassedOver("row", 1, "no figure", line.place))
         elif not sizes and _is_row_of_sizes(line, known):
             counts = [cell.replace(",", "") for cell in cells[row]]
@@ -50,11 +51,9 @@ def body_of(grid: Grid, ignore: Sequence[str], known: Vocabulary) -> Body:
         raise InputError(
             f"{grid.source}: the table has no row of figures. Give one for each model."
         )
-    for column in every:
-        column.cells = [column.cells[row] for row in kept]
-        column.carried = [column.carried[row] for row in kept]
-    by_column = {every[at]: count for at, count in sizes.items()}
-    return Body([lines[row].place for row in kept], every, by_column, passed, notes)
+    columns = [column.only(kept) for column in every]
+    by_column = {columns[at]: count for at, count in sizes.items()}
+    return Body([lines[row].place for row in kept], columns, by_column, passed, notes)
 
 
 def _under_headings(grid: Grid) -> tuple[list[Line], list[str], list[PassedOver]]:
@@ -110,6 +109,12 @@ def _left_out(lines: Sequence[Line], columns: Sequence[Column], names: Collectio
             raise InputError(f"--ignore: {unknown('column or row', name, choices)}")
         left_out |= rows_by_key[column_key(plain(name))]
     return left_out
+
+
+def _has_mistyped_figure(line: Line, of_figures: Sequence[int]) -> bool:
+    """A digit in a short cell where the other rows have a number, as in "4O.2"."""
+    cells = [line.cells[at] for at in of_figures if 0 < at < len(line.cells)]
+    return any(" " not in cell and any(map(str.isdigit, cell)) for cell in cells)
 
 
 def _is_row_of_sizes(line: Line, known: Vocabulary) -> bool:

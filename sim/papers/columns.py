@@ -31,6 +31,10 @@ class Column:
     is_doubtful: bool = False
     """It may be a group of tasks, but is more likely another kind of number."""
 
+    def only(self, rows: Sequence[int]) -> "Column":
+        cells, carried = ([own[row] for row in rows] for own in (self.cells, self.carried))
+        return Column(self.name, self.levels, cells, carried)
+
     @functools.cached_property
     def numbers(self) -> list[str]:
         """As they were typed. There are none if most of its cells are text."""
@@ -54,8 +58,10 @@ class Column:
 
     @property
     def may_be_rates(self) -> bool:
+        """A model's column may have a rating or two among its rates."""
         is_money = any(cell.startswith(("$", "€", "£")) for cell in self.cells)
-        return bool(self.numbers) and not is_money and all(0 <= v <= 100 for v in self.values)
+        in_range = sum(0 <= value <= 100 for value in self.values)
+        return not is_money and 4 * in_range > 3 * len(self.values)
 
     @property
     def names_a_statistic(self) -> bool:
@@ -78,7 +84,7 @@ class Layout:
     """Columns that get no role from their titles."""
     figures: list[Column] = field(default_factory=list)
     models_across: bool = False
-    """The models are the columns, and not the rows."""
+    """The titles over the figures name models, or variants of each row's model."""
     reasons: dict[Column, str] = field(default_factory=dict)
     """Why a column is not used, if there is more to say than that it has no role."""
 
@@ -93,16 +99,28 @@ class Layout:
 
     def filled_down(self, column: Column) -> list[str]:
         """Papers print a model once over its rows, and likewise a bin that stands to its left."""
-        place = self.columns.index(column)
-        is_outer = all(place < self.columns.index(model) for model in self.having("model"))
-        is_only_bin = all(other is column for other in self.having(*registry.AXES))
-        return (
-            column.carried if column.role == "model" or (is_outer and is_only_bin) else column.cells
-        )
+        if column.role == "model":
+            return _with_their_bases(column.carried)
+        place, bins = self.columns.index(column), self.having(*registry.AXES)
+        inner = [other for other in (*self.having("model"), *bins) if other is not column]
+        is_outer = all(place < self.columns.index(other) for other in inner)
+        # Beside a bin of another kind, an empty cell stands for all tasks.
+        is_one_kind = all(other.role == (column.role or "group") for other in bins)
+        return column.carried if is_outer and is_one_kind else column.cells
 
     def ask(self, problem: str, role: str, column: Column) -> Refusal:
         """A refusal that suggests a role for the column."""
         return Refusal(f"{self.source}: {problem}", columns={role: column.name})
+
+
+def _with_their_bases(names: list[str]) -> list[str]:
+    """A name such as "+ tools" that stands under several models is a variant of each."""
+    whole, base = [], ""
+    for name in names:
+        is_variant = name.startswith(("+", "w/", "- ", "↳"))
+        base = base if is_variant else name
+        whole.append(f"{base} {name}".strip() if is_variant else name)
+    return whole if len(set(whole)) > len(set(names)) else names
 
 
 def named(columns: Sequence[Column], name: str) -> list[Column]:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from sim.papers.columns import Layout
 from sim.papers.problems import BadCellError, Problem, refuse
 from sim.papers.rows import Entries, Entry
 from sim.papers.titles import FAILURE, SUCCESSES, is_rate, is_success
-from sim.papers.units import Units, number_in, scales_of
+from sim.papers.units import SCALES, Units, amount_in, rate_in, scales_of
 from sim.parsing.cells import to_number
 from sim.parsing.refusal import Refusal
 from sim.parsing.typeset import figure_in, is_missing
@@ -20,17 +21,26 @@ from sim.studies.plan import PaperFigure, validated
 
 _TRUTH = {"": False, "no": False, "false": False, "0": False, "yes": True, "true": True, "1": True}
 _ROUNDING = 0.005
+_DECIMAL_COMMA = re.compile(r"\D?(0,|\d+,(?!\d{3}\b))")
 
 
 def figures_of(
     entries: Entries, layout: Layout, units: Units, trials: int | None
 ) -> dict[Entry, PaperFigure]:
     numbers = {}
+    has_decimal_commas = any(_DECIMAL_COMMA.match(entry.cell) for entry in entries.used)
+    no_amounts = []
     for entry in entries.used:
-        try:
-            numbers[entry] = number_in(entry)
-        except BadCellError as fault:
-            entries.problems.append(Problem(entry.place, str(fault)))
+        if is_rate(entry.statistic):
+            try:
+                numbers[entry] = rate_in(entry)
+            except BadCellError as fault:
+                entries.problems.append(Problem(entry.place, str(fault)))
+        elif 0 < (amount := amount_in(entry.cell, has_decimal_commas)) < math.inf:
+            numbers[entry] = amount
+        else:
+            no_amounts.append(entry)
+    entries.pass_over(no_amounts, "no amount above 0")
     scales = scales_of(entries, numbers, layout, units, trials)
     values = {entry: number / scales.get(entry, 1) for entry, number in numbers.items()}
     together: dict[tuple[int, str, str], list[Entry]] = {}
@@ -123,8 +133,6 @@ def _figure(entry: Entry, value: float, layout: Layout, scale: float, units: Uni
     if entry.statistic == "score":
         content |= {"kind": "score", "se": _error(entry, layout, scale, units) or None}
     elif not is_rate(entry.statistic):
-        if not 0 < value < math.inf or "%" in entry.cell.partition("(")[0]:
-            raise entry.fault(f"Give the {registry.parse(entry.statistic).about.label}, above 0.")
         usual = float(f"{STEPS_CV * value / math.sqrt(entry.tasks or 1):.3g}")
         content |= {"kind": "other", "se": _error(entry, layout, 1, units) or usual}
     held_out = next((column.cells[entry.row] for column in layout.having("held_out")), "")
@@ -136,7 +144,7 @@ def _error(entry: Entry, layout: Layout, scale: float, units: Units) -> float:
     for column in layout.having(f"{entry.statistic}_se"):
         cell = column.cells[entry.row]
         if column.title.rest == entry.column.title.rest and not is_missing(cell):
-            stated = entry.column.title.scale or {"percent": 100, "fraction": 1}.get(str(units))
+            stated = entry.column.title.scale or SCALES.get(str(units))
             return standard_error(
                 column.name, cell, entry.cell, stated if is_rate(entry.statistic) else 1, scale
             )

@@ -23,10 +23,10 @@ from sim.papers.titles import (
 from sim.parsing.cells import column_key
 from sim.parsing.refusal import Refusal, flags
 from sim.parsing.roles import Columns, named_columns
-from sim.parsing.typeset import figure_in
 
 UNNAMED = "*"
 """In --column, the columns of figures whose titles name no statistic."""
+_FEW_COLUMNS = 4
 RELEASED = ("model", "apps", "rubrics", "n", "perfect", "score", "score_se", "held_out", "shape")
 """The titles that the first release knew."""
 
@@ -44,6 +44,7 @@ def assign_roles(layout: Layout, roles: Columns | None, caption: str, known: Voc
         for column in named(layout.columns, name):
             column.role, layout.reasons[column] = "", "left out"
     _choose_figures(layout)
+    layout.models_across = "model" in of_unnamed
     find_models(layout, known)
     if FAILURE not in of_unnamed:
         _leave_out_failure_rates(layout)
@@ -113,11 +114,15 @@ def _choose_figures(layout: Layout) -> None:
         elif column.names_a_statistic or _may_hold_figures(column):
             layout.figures.append(column)
     if not layout.figures:
-        titles = ", ".join(repr(column.name) for column in layout.columns[:16])
-        raise Refusal(
-            f"{layout.source}: no column holds rates, or is called a statistic such as success or "
-            f"score. The header has: {titles}."
-        )
+        raise _no_rates(layout)
+
+
+def _no_rates(layout: Layout) -> Refusal:
+    titles = ", ".join(repr(column.name) for column in layout.columns[:16])
+    return Refusal(
+        f"{layout.source}: no column holds rates, or is called a statistic such as success or "
+        f"score. If one is, pass --column success=NAME. The header has: {titles}."
+    )
 
 
 def _may_hold_figures(column: Column) -> bool:
@@ -156,9 +161,15 @@ def _doubt_unknown_titles(layout: Layout) -> None:
             continue
         if has_rates or column not in rates:
             column.is_doubtful = True
-        elif column.is_whole and with_decimals and any(column.values) and not title.scale:
-            is_among_rates = with_decimals[0] < rates.index(column) < with_decimals[-1]
-            column.is_doubtful = not is_among_rates and hint_in(column.name) != "group"
+        elif with_decimals and _may_be_counts(column):
+            column.is_doubtful = not with_decimals[0] < rates.index(column) < with_decimals[-1]
+
+
+def _may_be_counts(column: Column) -> bool:
+    """Whole numbers beside decimals, unless they are too few to tell, or the title is a bin's."""
+    is_bin = column.title.tasks or column.title.scale or hint_in(column.name) == "group"
+    is_telling = sum(map(bool, column.values)) > 2 or column.values == [1, 2]
+    return column.is_whole and is_telling and not is_bin
 
 
 def _name_the_unnamed(
@@ -166,7 +177,9 @@ def _name_the_unnamed(
 ) -> None:
     """ROLE=* is a title over the columns that name no statistic. So is a caption's pass^k."""
     axis = next((role for role in roles if role in known.axes), "")
-    statistic = next((_statistic_of(role) for role in roles if role not in known.axes), "")
+    statistic = next(
+        (_statistic_of(role) for role in roles if role not in (*known.axes, *LABELS)), ""
+    )
     of_caption = known.title([caption]).statistic
     if of_caption not in known.statistics.values() and not any(
         c.names_a_rate for c in layout.figures
@@ -190,21 +203,25 @@ def _ask_what_figures_are(layout: Layout, columns: Sequence[Column], known: Voca
     """Several columns that name no statistic are success by bin, if their titles say which bin."""
     unnamed = [column for column in columns if not (column.title.statistic or column.title.axis)]
     if len(unnamed) == 1 and sum(is_rate(column.title.statistic) for column in columns) == 1:
+        if unnamed[0].is_whole and len(layout.columns) > _FEW_COLUMNS:
+            raise _no_rates(layout)
         problem = f"no column is called a rate. It looks as if {unnamed[0].name!r} is success."
         raise layout.ask(problem, "success", unnamed[0])
     bins = [column for column in unnamed if not is_average(column.title.rest)]
     if layout.models_across or len(bins) < 2:
         return
     titles = f"{layout.source}: titles such as {bins[0].name!r}"
+    rises = fmean(bins[-1].values) > fmean(bins[0].values)
+    of_k = "pass@k" if rises else "pass^k"
     if all(column_key(column.title.rest).startswith("k=") for column in bins):
-        rises = fmean(bins[-1].values) > fmean(bins[0].values)
-        role, trend = ("pass@k", "rise") if rises else ("pass^k", "fall")
-        problem = f"{titles} name no statistic. The figures {trend} with k, as {role} does."
-        raise Refusal(problem, columns={role: UNNAMED})
-    if all(figure_in(column.title.rest) for column in bins):
-        others = ", ".join([*(axis for axis in known.axes if axis != "budget"), "pass^k", "pass@k"])
-        problem = f"{titles} do not say what they count. If not a budget, it may be: {others}."
-        raise Refusal(problem, columns={"budget": UNNAMED})
+        trend = "rise" if rises else "fall"
+        problem = f"{titles} name no statistic. The figures {trend} with k, as {of_k} does."
+        raise Refusal(problem, columns={of_k: UNNAMED})
+    if all(column.title.rest.isdecimal() for column in bins):
+        likely = "group" if not rises else of_k if bins[0].title.rest == "1" else "budget"
+        others = ", ".join(role for role in (*known.axes, of_k) if role != likely)
+        problem = f"{titles} do not say what they count. If not {likely}, it may be: {others}."
+        raise Refusal(problem, columns={likely: UNNAMED})
 
 
 def _refuse_near_misses(layout: Layout) -> None:

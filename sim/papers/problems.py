@@ -24,6 +24,7 @@ def refuse(source: str, problems: Sequence[Problem], ignore: Sequence[str], rows
     """No flag can correct a cell, so the mend leaves its row out, unless none would be left."""
     if not problems:
         return
+    problems = sorted(problems, key=lambda problem: (len(problem.place), problem.place))
     texts = list(dict.fromkeys(f"{source}, {place}: {text}" for place, text in problems))
     if len(texts) > _MOST_LISTED:
         texts[_MOST_LISTED:] = [f"{source}: {len(texts) - _MOST_LISTED:,} more cells are at fault."]

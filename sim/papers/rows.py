@@ -125,9 +125,15 @@ def _locate(entry: Entry, cells: Mapping[str, list[str]], layout: Layout, known:
             return "its metric is an error, or better when lower"
         entry.statistic = of_row.statistic or entry.statistic
         groups += _take_values(entry, of_row, cells, known)
+    elif groups and not title.statistic:
+        of_row = known.title(groups[-1:])  # such as "Airline (pass^4)"
+        if "↓" in "".join(cells.get("group", [])):
+            return "lower is better"
+        if of_row.statistic and of_row.statistic not in known.statistics.values():
+            entry.statistic, groups[-1:] = of_row.statistic, filter(None, [of_row.rest])
     names = cells.get("model", [])
     if layout.models_across:
-        names = [title.rest]
+        names, entry.tasks = [*names, title.rest], entry.tasks or title.tasks
     else:
         before = entry.subset
         own_groups = _take_values(entry, title, cells, known)
@@ -241,12 +247,11 @@ def _value_on(axis: registry.Axis, cell: str) -> str:
 
 def _pass_over_averages(entries: Entries) -> None:
     """An average may weigh groups equally, so it is not the figure for all tasks."""
-    last_row = max((entry.row for entry in entries.used), default=0)
+    last = [entry.model for entry in entries.used[-1:] if entry.row > 1 and is_average(entry.model)]
     averages = [
         entry
         for entry in entries.used
-        if any(map(is_average, entry.bin.get("group", "").split(" / ")))
-        or (is_average(entry.model) and entry.row == last_row > 1)
+        if any(map(is_average, entry.bin.get("group", "").split(" / "))) or entry.model in last
     ]
     if len(averages) < len(entries.used):
         entries.pass_over(averages, "an average of other figures")

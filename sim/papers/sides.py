@@ -1,5 +1,6 @@
 """The columns that say what a row is of, where their titles are not the usual ones."""
 
+from collections import Counter
 from dataclasses import replace
 
 from sim.papers.columns import HEADINGS, Column, Layout
@@ -76,7 +77,13 @@ def tell_rows_apart(layout: Layout, known: Vocabulary) -> None:
 def _role_among_rows(layout: Layout, column: Column, keys: Keys) -> str:
     """One model's rows with different numbers of tasks are groups. Otherwise the title must say."""
     sizes = next((own.cells for own in layout.having("n")), [""] * len(keys))
-    has_own_size = len(set(zip(column.cells, sizes, strict=True))) == len(set(column.cells))
+    rows_of = Counter(keys)
+    repeated = {
+        (cell, n)
+        for cell, n, key in zip(column.cells, sizes, keys, strict=True)
+        if rows_of[key] > 1
+    }
+    has_own_size = len(repeated) == len(dict(repeated))
     sizes_differ = len(set(zip(keys, sizes, strict=True))) > len(set(keys))
     if not layout.having("model") or (has_own_size and sizes_differ and all(column.cells)):
         return "group"

@@ -53,7 +53,7 @@ def _flagged(n: Tasks | None) -> dict[str, int]:
 
 def fill_tasks(entries: Entries, layout: Layout, n: Tasks | None, caption: str) -> None:
     """Give each figure its tasks. If only some bins have a number, the others are passed over."""
-    flagged = _of_subsets(_flagged(n), entries.used)
+    flagged = _of_subsets(_flagged(n), entries.used, must_exist=not layout.ignore)
     of_rows = _from_cells(entries, layout)
     if "" in flagged and any(entry.tasks for entry in entries.used if not entry.subset):
         raise InputError(f"--n: {layout.source} gives the number of tasks. Give one or the other.")
@@ -74,8 +74,7 @@ def fill_tasks(entries: Entries, layout: Layout, n: Tasks | None, caption: str) 
     if has_gap or len(lacking) == len(entries.used):
         names = list(dict.fromkeys(_name(entry) for entry in lacking if entry.subset))
         guess = flagged.get("") or of_rows if names else tasks_in(caption)[0]
-        has_overall = any(not entry.subset for entry in lacking)
-        raise _ask(layout.source, names, None if has_gap else guess, has_overall)
+        raise _ask(layout.source, names, None if has_gap else guess, lacking)
     entries.pass_over(lacking, "no number of tasks")
     example = flags(n=f"{_name(lacking[0]) or 'all'}=N")
     entries.notes.append(f"To use a bin that has no number of tasks, pass it, as in {example}.")
@@ -121,7 +120,9 @@ def _name(entry: Entry) -> str:
     return entry.bin["group"] if entry.axes == {"group"} else entry.subset
 
 
-def _of_subsets(flagged: Mapping[str, int], entries: Sequence[Entry]) -> dict[str, int]:
+def _of_subsets(
+    flagged: Mapping[str, int], entries: Sequence[Entry], must_exist: bool
+) -> dict[str, int]:
     """A flag may name a bin as a statistic does, or by its group or its column."""
     subsets = {
         column_key(entry.column.name): entry.subset for entry in entries if entry.has_own_tasks
@@ -130,12 +131,16 @@ def _of_subsets(flagged: Mapping[str, int], entries: Sequence[Entry]) -> dict[st
         subsets |= dict.fromkeys([column_key(entry.subset), column_key(_name(entry))], entry.subset)
     subsets[""] = ""
     for name in flagged:
-        if column_key(name) not in subsets:
+        if must_exist and column_key(name) not in subsets:
             raise InputError(f"--n: {unknown('bin', name, filter(None, map(_name, entries)))}")
-    return {subsets[column_key(name)]: count for name, count in flagged.items()}
+    return {
+        subsets[column_key(name)]: count
+        for name, count in flagged.items()
+        if column_key(name) in subsets
+    }
 
 
-def _ask(source: str, bins: Sequence[str], guess: int | None, has_overall: bool) -> Refusal:
+def _ask(source: str, bins: Sequence[str], guess: int | None, lacking: Sequence[Entry]) -> Refusal:
     values = [f"{name}={guess or 'N'}" for name in bins] or [str(guess or "N")]
     mend = values if guess else list(map(_Placeholder, values))
     how = (
@@ -150,7 +155,12 @@ def _ask(source: str, bins: Sequence[str], guess: int | None, has_overall: bool)
         f"{source}: the figures are read as those of the bins {listed}, and the number of tasks in "
         f"each is not given. {how} A bin that you leave out is passed over."
     )
-    if has_overall:
+    if any(entry.has_own_tasks and "group" in entry.axes for entry in lacking):
+        problem += (
+            " If the columns are no groups of tasks, choose one with --column success=NAME, or "
+            "read them as variants of each model with --column 'model=*'."
+        )
+    if any(not entry.subset for entry in lacking):
         problem += " For the overall figures alone, pass --n N."
     return Refusal(problem, n=mend)
 

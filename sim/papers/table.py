@@ -206,6 +206,9 @@ def _assumed(entries: Entries, layout: Layout) -> list[str]:
             f"In {layout.source}, ± errors and brackets after a figure are not used: a figure's "
             "error follows from n."
         )
+    for column in columns:
+        if column.title.scale not in (None, 100):
+            notes.append(f"{column.name!r} is read as a share of {column.title.scale}.")
     for entry in {e.column: e for e in entries.used if not is_rate(e.statistic)}.values():
         if entry.statistic != "steps":
             notes.append(

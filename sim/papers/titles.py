@@ -18,7 +18,17 @@ LABELS = {
     "model": ("agent", "system", "method", "strategy", "llm", "model name", "models", "name"),
     "n": (
         *("tasks", "n tasks", "# tasks", "num tasks", "number of tasks", "instances", "problems"),
-        *("total tasks", "# instances", "# problems", "questions", "# questions", "# of tasks"),
+        *(
+            "total tasks",
+            "# instances",
+            "# problems",
+            "questions",
+            "# questions",
+            "# of tasks",
+            "examples",
+            "# examples",
+            "count",
+        ),
     ),
     "trials": ("n trials", "# trials", "num trials", "runs", "repeats", "epochs"),
     "statistic": ("metric", "metrics", "measure"),
@@ -36,10 +46,11 @@ _HINTS = {
     "website environment app language subject easy hard",
 }
 _AVERAGE = {"avg", "average", "mean", "macro", "micro", "weighted", "unweighted"}
-_ERROR = {"se", "sem", "sd", "std", "stdev", "stderr", "ci", "95", "±"}
+_ERROR = {"se", "sem", "sd", "std", "stdev", "stderr", "ci", "±"}
 _FILLER = {"rate", "usd", "percent", "s", "sec", "of", "dev"}
+_PER_TASK = {"per", "task", "trajectory", "episode", "instance"}
 _LOWER = {"error", "errors", "failure", "failures", "fail", "failed"}
-_WORD = re.compile(r"[^\W_]+(?:[\^@][^\W_]+)?|[±#]")
+_WORD = re.compile(r"[^\W_]+(?:[\^@][^\W_]+)?|[±#¢]")
 _TASKS = re.compile(
     r"[(\[,]? ?\bn ?= ?(\d[\d,]*) ?[)\]]?|\(?(\d[\d,]*) (?:tasks|instances|problems|questions)\)?",
     re.IGNORECASE,
@@ -144,20 +155,27 @@ class Vocabulary:
 
     def _level(self, typed: str, is_upper: bool) -> Title:
         tasks, text = tasks_in(re.sub(r" ?([\^@]) ?", r"\1", with_carets(typed)))
+        text = re.sub(r"\b9\d ?% ?(?=CI)", "", text)  # it says nothing of the figures' unit
         found = Title(tasks=tasks, scale=100 if "%" in text else None, lower_is_better="↓" in text)
         text = unmarked(re.sub(r"[(\[] ?[%$↑↓, ]+ ?[)\]]|[%↑↓]", " ", text))
         if is_upper and (axis := self.axis_of(text)):
             return replace(found, axis=axis)
         if (value := self._value_on_axis(text)) is not None:
             return replace(found, axis=value[0], rest=value[1])
+        stem, _, limit = text.partition("@")
+        if limit.isdecimal() and self.statistics.get(_key(stem)) == "success":
+            return replace(found, rest=limit)  # SR@15 may be of 15 steps or of 15 trials
         statistic, rest = self._find_statistic(text)
         if statistic == "score" and (scale := _SCALE.fullmatch(rest)):
             return replace(found, statistic=statistic, scale=int(scale[1]) or None)
         words = set(_words(rest))
         if words & _ERROR and words <= _ERROR | _FILLER | _AVERAGE | {"error"}:
-            beside_value = statistic and (words & (_AVERAGE | {"±"}) or "(" in rest)
+            beside_value = statistic and (words & (_AVERAGE | {"±"}) or rest.startswith(("(", "[")))
             return replace(found, statistic=statistic, is_error=not beside_value)
-        if statistic and words <= _FILLER | _AVERAGE:
+        filler = _FILLER | _AVERAGE
+        if not is_rate(statistic):
+            filler |= {*_PER_TASK, registry.parse(statistic).about.unit.casefold()}
+        if statistic and words <= filler:
             rest = ""
         if rest.startswith("(") and rest.endswith(")"):
             rest = rest[1:-1]

@@ -1,5 +1,6 @@
 """Whether a table's rates are percentages, fractions, or on a scale of their own."""
 
+import math
 import re
 from collections.abc import Mapping
 
@@ -26,17 +27,26 @@ def checked_units(units: Units) -> Units:
     return units
 
 
-def number_in(entry: Entry) -> float:
+def rate_in(entry: Entry) -> float:
     """As a fraction, if the cell shows what it is a part of."""
     figure = _figure(entry)
     try:
-        is_amount = not is_rate(entry.statistic) and re.fullmatch(r".*,\d{3}\.\d+", figure.value)
-        value = to_number(figure.value.replace(",", "") if is_amount else figure.value)
+        value = to_number(figure.value)
     except ValueError as error:
         raise entry.fault(str(error)) from None
     if figure.of is not None and (not figure.value.isdecimal() or not figure.of):
         raise entry.fault("Give one figure in a cell.")
     return value / (figure.of or 1)
+
+
+def amount_in(cell: str, has_decimal_commas: bool) -> float:
+    """Such as $1,200.50 or 12.3k. It is NaN if the cell holds no amount."""
+    power = {"k": 3, "K": 3, "M": 6}.get(cell[-1:], 0)
+    figure = figure_in(cell[:-1] if power else cell.removesuffix("s"))
+    if not figure or figure.of or figure.value.endswith("%"):
+        return math.nan
+    typed = figure.value.replace(",", "." if has_decimal_commas else "")
+    return float(typed) * 10.0**power if re.fullmatch(r"\d*\.?\d+(e[-+]?\d+)?", typed) else math.nan
 
 
 def _figure(entry: Entry) -> Figure:

@@ -2,9 +2,11 @@
 
 import csv
 import io
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from statistics import multimode
 from typing import NamedTuple
 
 import pandas as pd
@@ -16,8 +18,10 @@ from sim.parsing.cells import cell_text
 from sim.parsing.printed import Cell, Printed, page_tables
 from sim.parsing.typeset import figure_in, is_missing, plain
 
-MAX_ROWS, MAX_COLUMNS = 2000, 500
-_LIMIT_MB = 10
+MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 2000, 500, 100_000
+_LIMIT_MB, _LATEX_LIMIT_MB = 10, 1
+_WIDEST_SPAN = 100
+"""HTML's authors write colspan=1000 for a heading."""
 _FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 _LATEX_ROW = re.compile(r"\\begin\{(tabular|longtable)|&[^&\n]*\\\\[^\w\n]*($|\\|\[)", re.MULTILINE)
 
@@ -87,6 +91,10 @@ def read_grids(given: PathLike | pd.DataFrame, is_title: IsTitle) -> list[Grid]:
 def _latex(text: str, source: str) -> list[Printed]:
     if not _LATEX_ROW.search(text):
         return []
+    if len(text) > _LATEX_LIMIT_MB * 10**6:
+        raise InputError(
+            f"{source}: LaTeX is limited to {_LATEX_LIMIT_MB} MB. Give only the table."
+        )
     from sim.parsing.latex import latex_tables
 
     try:
@@ -109,9 +117,10 @@ def _frame_grid(frame: pd.DataFrame, source: str) -> Grid:
 
 
 def _check_size(source: str, rows: int, columns: int) -> None:
-    for count, most, what in (rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns"):
+    limits = {"rows": MAX_ROWS, "columns": MAX_COLUMNS, "cells": MAX_CELLS}
+    for count, (what, most) in zip((rows, columns, rows * columns), limits.items(), strict=True):
         if count > most:
-            raise InputError(f"{source}: {count:,} {what} are over the limit of {most:,}.")
+            raise InputError(f"{source}: {count:,} {what} or more are over the limit of {most:,}.")
 
 
 def _separated(text: str, is_title: IsTitle) -> tuple[str, str]:
@@ -145,11 +154,9 @@ def _delimited(text: str, separator: str, source: str, caption: str = "") -> Pri
                 "If those are rows, delete the mark."
             )
         if any(cell.strip() for cell in cells):
-            _check_size(source, 0, len(cells))
+            _check_size(source, len(table.rows), len(cells))
             table.rows.append((first, [Cell(plain(cell_text(cell))) for cell in cells]))
         first = reader.line_num + 1
-        if len(table.rows) > 2 * MAX_ROWS:
-            _check_size(source, len(lines), 0)
     if _has_row_names(table, lines, separator):
         table.rows[0][1].insert(0, Cell(""))
     return table
@@ -178,15 +185,15 @@ def _unmerged(table: Printed, source: str, unit: str) -> list[Line]:
     """The rows that are neither empty nor a rule, with merged cells taken apart."""
     lines: list[Line] = []
     covering: dict[int, tuple[int, str]] = {}  # by column: the last row covered, and the text
-    _check_size(source, len(table.rows) - 1, 0)
     for row, (number, typed) in enumerate(table.rows):
         covered = {at: text for at, (last, text) in covering.items() if last >= row}
         cells: list[str] = []
         for cell in typed:
             while table.omits_covered and len(cells) in covered:
                 cells.append(covered[len(cells)])
-            _check_size(source, 0, len(cells) + min(cell.across, MAX_COLUMNS // 2))
-            for at in range(len(cells), len(cells) + min(cell.across, MAX_COLUMNS // 2)):
+            end = len(cells) + min(cell.across, _WIDEST_SPAN)
+            _check_size(source, 0, end)
+            for at in range(len(cells), end):
                 cells.append(cell.text or covered.get(at, ""))
                 if cell.text:
                     covering[at] = (row + cell.down - 1, cell.text)
@@ -195,6 +202,7 @@ def _unmerged(table: Printed, source: str, unit: str) -> list[Line]:
                         above.cells[at] = above.cells[at] or cell.text
         while len(cells) in covered:
             cells.append(covered[len(cells)])
+        _check_size(source, row, len(cells))
         lines.append(Line(f"{unit} {number}", cells))
     return [line for line in lines if any(cell.strip(":-") for cell in line.cells)]
 
@@ -235,7 +243,8 @@ def _header_start(lines: Sequence[Line], is_typeset: bool, is_title: IsTitle) ->
     if is_typeset or not wide:
         return next(iter(wide), None)
     titled = (at for at in wide if sum(map(is_title, set(lines[at].cells))) > 1)
-    start = next(titled, max(wide, key=lambda at: _extent(lines[at])))
+    usual = max(multimode(_extent(lines[at]) for at in wide))
+    start = next(itertools.chain(titled, (at for at in wide if _extent(lines[at]) >= usual)))
     if start - 1 in wide and _continues_header([lines[start - 1]], lines[start], is_title):
         own = lines[start].cells[: _extent(lines[start])]
         if len(set(own)) < len(own) or not all(own):
@@ -260,7 +269,8 @@ def _continues_header(header: Sequence[Line], line: Line, is_title: IsTitle) -> 
     over_cells = [stack for stack, cell in zip(stacks[1:], rest, strict=False) if cell]
     starts_no_row = first in ("", *stacks[0]) or is_title(first)
     tells_columns_apart = len(set(over_cells)) < len(over_cells) or () in over_cells
-    has_only_words = not line.has_figures and not all(map(is_missing, rest))
+    filled = list(filter(None, rest))
+    has_only_words = not any(is_missing(c) or c[0].isdigit() or figure_in(c) for c in filled)
     return starts_no_row + tells_columns_apart + has_only_words >= 2
 
 

@@ -11,6 +11,8 @@ from sim.parsing.typeset import html_text, one_line, plain
 
 _RULE = re.compile(r"(?=.*[|+])(?=.*[-=])[-=:|+\s]+")
 _HEADING = re.compile(r"#{1,6} ")
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_DATA = re.compile(r"\|[\s*]*\d+(\.\d+%?|%)[\s*]*\|")
 _MATH = re.compile(r"\$[^$]*[\\^_][^$]*\$")
 
 
@@ -36,6 +38,7 @@ class Printed:
 
 def page_tables(text: str) -> list[Printed]:
     """The tables in Markdown and in HTML, in their order. A README often has both."""
+    text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text)
     lines = text.split("\n")
     tables = _markdown_tables(lines)
     if "<table" in text.lower():
@@ -57,21 +60,23 @@ def _markdown_tables(lines: list[str]) -> list[Printed]:
     borders whose first cell is empty. So it reads only what is in a cell.
     """
     tables: list[Printed] = []
-    is_open = False
+    header, between = "", []
     runs = itertools.groupby(enumerate(lines, 1), lambda each: _is_in_table(each[1]))
     for in_table, numbered in runs:
         run = list(numbered)
         if not in_table:
-            is_open = is_open and not any(line.strip() for _, line in run)
+            between = [(number, line) for number, line in run if line.strip()]
             continue
         rules = [at for at, (_, line) in enumerate(run) if at and _RULE.fullmatch(line)]
-        if rules and not (is_open and _is_data(run[rules[0] - 1][1])):
-            run, is_open = run[rules[0] - 1 :], True
+        if rules and not (tables and not between and _DATA.search(run[rules[0] - 1][1])):
+            run, header = run[rules[0] - 1 :], run[rules[0] - 1][1]
             tables.append(Printed(has_spans=False))
-            bordered = run[0][1].lstrip().startswith("|") and run[1][1].lstrip()[0] in "|+"
-        if is_open:
-            rows = [(number, line) for number, line in run if not _RULE.fullmatch(line)]
-            tables[-1].rows += [(number, _cells(line, bordered)) for number, line in rows]
+        elif tables and (not between or run[0][1].count("|") == header.count("|")):
+            run = between[-1:] + run  # the table goes on, after an empty line or a heading
+        else:
+            continue
+        rows = [(number, line) for number, line in run if not _RULE.fullmatch(line)]
+        tables[-1].rows += [(number, _cells(line, header)) for number, line in rows]
     return [table for table in tables if table.rows]
 
 
@@ -79,12 +84,9 @@ def _is_in_table(line: str) -> bool:
     return "|" in line or bool(_RULE.fullmatch(line))
 
 
-def _is_data(line: str) -> bool:
-    return bool(re.search(r"\|\s*\d+(\.\d+%?|%)\s*\|", line))
-
-
-def _cells(line: str, bordered: bool) -> list[Cell]:
-    line = line.strip().removeprefix("|").removesuffix("|") if bordered else line
+def _cells(line: str, header: str) -> list[Cell]:
+    if header.lstrip().startswith("|") or line.count("|") == header.count("|") + 2:
+        line = line.strip().removeprefix("|").removesuffix("|")
     return [Cell(plain(_without_math(cell))) for cell in re.split(r"(?<!\\)\|", line)]
 
 
