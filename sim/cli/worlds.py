@@ -20,7 +20,8 @@ Name = Annotated[
 def params(world: Name, root: options.Root = None, json: options.Json = False) -> None:
     """List a world's or a judge's parameters.
 
-    The judges are all_screenshots, last_screenshot, filtered, per_rubric, whole_task and outage.
+    The stages are retry and the judges pass_fail, per_rubric, whole_task, outage,
+    all_screenshots, last_screenshot and filtered.
 
     Example: trajsim params rubric
     """

@@ -11,12 +11,14 @@ and an index. There are two ways to use one, and in both, no draw depends on any
 - Along a trajectory: the index is the trajectory, and `next_uniform` steps through its draws.
 """
 
+import functools
 import hashlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sim.core import blake
 from sim.core.errors import check_range
 from sim.core.jit import kernel, rotate_right, step
 
@@ -24,6 +26,7 @@ MULTIPLIER = np.uint64(6364136223846793005)
 INCREMENT = np.uint64(109)  # sequence 54, that of PCG's published known answer
 BLOCK = 1024
 MAX_SEED = 2**64 - 1
+_MANY_SEEDS = 32
 
 u32, u64 = np.uint32, np.uint64
 
@@ -34,6 +37,15 @@ def derive(seed: int, *labels: str | int) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little")
 
 
+def derive_each(seeds: NDArray[np.uint64], *labels: str | int) -> NDArray[np.uint64]:
+    """`derive` for many seeds at once."""
+    ending = "".join(f"\0{label}" for label in labels).encode()
+    if len(seeds) < _MANY_SEEDS or len(ending) > blake.LONGEST_ENDING:
+        return np.array([derive(seed, *labels) for seed in seeds.tolist()], u64)
+    return blake.hash_numbers(np.ascontiguousarray(seeds), np.frombuffer(ending, np.uint8))
+
+
+@functools.lru_cache(1024)
 def stream_key(name: str) -> np.uint64:
     """A stream's name as a number that kernels can use."""
     return u64(derive(0, "stream", name))
@@ -143,15 +155,24 @@ def fill_uniform(out: NDArray[Any], state: np.uint64, first: int) -> None:
 
 
 @kernel
-def _fill_range(
-    out: NDArray[np.float64], seed: np.uint64, key: np.uint64, slot: int, start: int
+def fill_streams(
+    out: NDArray[np.float64], seeds: NDArray[np.uint64], key: np.uint64, slot: int, start: int
 ) -> None:
-    done = 0
-    while done < len(out):
-        block, first = divmod(start + done, BLOCK)
-        end = done + BLOCK - first
-        fill_uniform(out[done:end], start_state(seed, key, slot, block), first)
-        done = end
+    """out[i, j, k] is the draw of trajectory start + j from the stream of seeds[i, k]."""
+    groups, count, width = out.shape
+    flat, drawn = out.reshape(-1), np.empty(BLOCK)
+    for i in range(groups):
+        done = 0
+        while done < count:
+            block, first = divmod(start + done, BLOCK)
+            n = min(BLOCK - first, count - done)
+            for k in range(width):
+                state = start_state(seeds[i, k], key, slot, block)
+                target = flat[(i * count + done) * width + k :]
+                fill_uniform(target[:n] if width == 1 else drawn[:n], state, first)
+                for j in range(n if width > 1 else 0):
+                    target[u64(j * width)] = drawn[j]
+            done += n
 
 
 def uniforms(seed: int, name: str, n: int, *, slot: int = 0, start: int = 0) -> NDArray[np.float64]:
@@ -165,7 +186,6 @@ def uniforms(seed: int, name: str, n: int, *, slot: int = 0, start: int = 0) -> 
         start: The number of the first trajectory.
     """
     out = np.empty(n)
-    _fill_range(
-        out, checked_seed(seed), stream_key(name), slot, check_range("start", start, 0, 2**62)
-    )
+    seeds, start = np.array([[checked_seed(seed)]]), check_range("start", start, 0, 2**62)
+    fill_streams(out.reshape(1, n, 1), seeds, stream_key(name), slot, start)
     return out

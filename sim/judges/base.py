@@ -3,7 +3,6 @@
 An item is a requirement or a rubric. Item k of a run is bit k of a mask.
 """
 
-import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -17,13 +16,12 @@ from sim.core.rng import checked_seed, stream_key
 from sim.judges.kernel import extremes, mark_items
 from sim.model import MAX_TRAJECTORIES, Stage, Streams, Trajectories
 from sim.model.masks import all_rubrics
-from sim.model.stage import interleaved, recast, trial_seed
+from sim.model.stage import in_task_order, in_trial_order, recast
 
 Words = NDArray[np.uint32]
 
 _TABLE_COLUMNS = {"rubrics": "n_rubrics", "requirements": "n_rubrics", "violated": "failed"}
 _SPAN = 2**17
-_stream_key = functools.cache(stream_key)
 _NONE = np.empty(0, np.uint32)
 
 
@@ -38,20 +36,30 @@ class Judge(Stage):
 
     def apply(self, rows: Trajectories, draws: Streams) -> Trajectories:
         rows = recast(rows, Trajectories)  # so that the kernels take its columns without a copy
-        first, trials, _ = draws.grid
-        columns = {name: rows.column(_TABLE_COLUMNS.get(name, name)) for name in self.reads}
-        by_trial = [
-            self.grade(
-                {name: column[trial::trials] for name, column in columns.items()},
-                trial_seed(draws.seed, trial),
-                start=first,
-            )
-            for trial in range(trials)
-        ]
-        verdicts = interleaved(by_trial)
+        first, trials, tables = draws.grid
+        columns = {
+            name: in_trial_order(rows.column(_TABLE_COLUMNS.get(name, name)), tables, trials)
+            for name in self.reads
+        }
+        by_trial = self._grade_series(columns, draws.trial_seeds().ravel(), first)
+        verdicts = in_task_order(by_trial, tables, trials)
         if verdicts.dtype == bool:  # one verdict on the whole task
-            verdicts = np.where(verdicts, np.uint32(0), all_rubrics(rows.column("n_rubrics")))
+            verdicts = all_rubrics(rows.column("n_rubrics")) * ~verdicts
         return rows.judged(failed=verdicts)
+
+    def _grade_series(
+        self, columns: Mapping[str, NDArray[Any]], seeds: NDArray[np.uint64], start: int
+    ) -> NDArray[Any]:
+        """The columns hold one series of trajectories for each seed, all of one length."""
+        if vars(type(self)).get("takes_batches") is True:
+            words = {name: self._words(name, self._column(columns, name)) for name in columns}
+            return self.verdicts(words, Draws(self.name, seeds, start))
+        series = {name: column.reshape(len(seeds), -1) for name, column in columns.items()}
+        verdicts = [
+            self.grade({name: series[name][place] for name in series}, seed, start=start)
+            for place, seed in enumerate(seeds.tolist())
+        ]
+        return np.concatenate(verdicts)
 
     def grade(
         self, runs: Any, seed: int, *, start: int = 0, threads: int | None = 1
@@ -69,11 +77,12 @@ class Judge(Stage):
         if others:
             raise InputError(f"Give one value a run in each of: {', '.join(columns)}.")
         start = check_range("start", start, 0, MAX_TRAJECTORIES)
+        seeds = np.array([checked_seed(seed)])
 
         def grade_span(span: tuple[int, int]) -> NDArray[Any]:
             part = slice(span[0], sum(span))
             words = {name: self._words(name, column[part]) for name, column in columns.items()}
-            return self.verdicts(words, Draws(self.name, checked_seed(seed), start + span[0]))
+            return self.verdicts(words, Draws(self.name, seeds, start + span[0]))
 
         if n <= _SPAN:
             return grade_span((0, n))
@@ -119,14 +128,20 @@ class Judge(Stage):
 
 @dataclass(frozen=True)
 class Draws:
-    """One judge's streams, for the runs from trajectory `start` on."""
+    """One judge's streams. Each seed serves an equal share of the rows, from `start` on."""
 
     judge: str
-    seed: np.uint64
+    seeds: NDArray[np.uint64]
     start: int
 
+    @property
+    def seed(self) -> np.uint64:
+        """For a user's judge, which is given one series at a time."""
+        (only,) = self.seeds
+        return np.uint64(only)
+
     def key(self, mechanism: str) -> np.uint64:
-        return _stream_key(f"{self.judge}.{mechanism}")
+        return stream_key(f"{self.judge}.{mechanism}")
 
     def mark(
         self,
@@ -140,10 +155,12 @@ class Draws:
     ) -> Words:
         """Mark each of a run's items with one chance if its bit of `mask` is set, else another.
 
-        Without `items`, each run has one. With `by`, the chances are tables that it indexes.
+        Without `items`, each run has one. With `by`, the chances are lists that it indexes. In a
+        batch, they may have a row for each table.
         """
-        chances = np.array([if_set, if_clear], float).reshape(2, -1)
+        chances = np.empty((*np.broadcast(if_set, if_clear, [[0]]).shape, 2))
+        chances[..., 0], chances[..., 1] = if_set, if_clear
         marks = np.empty_like(mask)
         items, by = (_NONE if column is None else column for column in (items, by))
-        mark_items(marks, mask, items, by, chances, self.seed, self.key(mechanism), self.start)
+        mark_items(marks, mask, items, by, chances, self.seeds, self.key(mechanism), self.start)
         return marks

@@ -12,7 +12,13 @@ from sim.worlds.events import EVENT_FIELDS, ITEMS, WIDTH, draw_events, power, to
 f32, u32 = np.float32, np.uint32
 
 LANES = np.dtype([*EVENT_FIELDS, ("pairs", u32, WIDTH)], align=True)
-WEB_LANES = np.dtype([(name, f32, WIDTH) for name in ("uniform", "seen")])
+_VECTOR = 32
+
+
+@step
+def _whole_vectors(n: int) -> int:
+    """Spare lanes cost less than a loop's remainder, and nothing reads them."""
+    return (n + _VECTOR - 1) // _VECTOR * _VECTOR
 
 
 @step
@@ -59,67 +65,79 @@ def mark_items(
     items: NDArray[np.uint32],
     by: NDArray[np.uint32],
     chances: NDArray[np.float64],
-    seed: np.uint64,
+    seeds: NDArray[np.uint64],
     key: np.uint64,
     start: int,
 ) -> None:
-    """The work of `Draws.mark`. An empty `items` means one a run; an empty `by`, column 0."""
-    pairs = np.empty(chances.shape[1], u32)  # both thresholds in a word: one look-up a run
-    for level in range(len(pairs)):
-        pairs[level] = to_threshold(chances[0, level]) | to_threshold(chances[1, level]) << 16
-    scratch, done = np.empty(1, LANES), 0
-    while done < len(marks):
-        block, first = divmod(start + done, BLOCK)
-        lanes, n = scratch[0], min(BLOCK - first, len(marks) - done)
-        part = slice(done, done + n)
-        _set_thresholds(lanes, first, n, by[part], pairs)
-        most = _most(items[part])
-        for item in range(0, most, ITEMS):
-            draw_events(lanes, first + n, item, min(ITEMS, most - item), seed, key, block)
-            _collect(lanes, first, u32(item & 31), mask[part], marks[part])
-        _drop_spare_bits(marks[part], items[part])
-        done += n
+    """The work of `Draws.mark`. An empty `items` means one each; an empty `by`, level 0."""
+    tables, levels, _ = chances.shape
+    pairs = np.empty((tables, levels), u32)  # both thresholds in a word, for one look-up
+    for table in range(tables):
+        for level in range(levels):
+            if_set, if_clear = chances[table, level, 0], chances[table, level, 1]
+            pairs[table, level] = to_threshold(if_set) | to_threshold(if_clear) << 16
+    scratch, length = np.empty(1, LANES), len(marks) // len(seeds)
+    for series in range(len(seeds)):
+        seed, own_pairs, done = seeds[series], pairs[series * tables // len(seeds)], 0
+        while done < length:
+            block, first = divmod(start + done, BLOCK)
+            lanes, n = scratch[0], min(BLOCK - first, length - done)
+            part = slice(series * length + done, series * length + done + n)
+            _set_thresholds(lanes, first, n, by[part], own_pairs)
+            most, width = _most(items[part]), _whole_vectors(first + n)
+            for item in range(0, most, ITEMS):
+                draw_events(lanes, width, item, min(ITEMS, most - item), seed, key, block)
+                _collect(lanes, first, u32(item & 31), mask[part], marks[part])
+            _drop_spare_bits(marks[part], items[part])
+            done += n
 
 
 @kernel
-def pass_runs(
+def pass_whole(
     passed: NDArray[np.bool_],
     violated: NDArray[np.uint32],
     requirements: NDArray[np.uint32],
-    steps: NDArray[np.uint32],
     sees: NDArray[np.float32],
-    misses: np.float32,
-    invents: np.float32,
-    believes: np.float32,
-    seed: np.uint64,
+    errors: NDArray[np.float32],
+    seeds: NDArray[np.uint64],
     keys: tuple[np.uint64, np.uint64],
     start: int,
 ) -> bool:
     """A web judge's verdicts. One draw settles whether it perceives a violation anywhere.
 
-    Returns whether every violation is of a requirement that its run has.
+    `errors` has a row for each table: the chances that the judge misses, invents and believes.
+    Returns whether every violation is of a requirement that its trajectory has.
     """
-    scratch, done, stray = np.empty(1, WEB_LANES), 0, u32(0)
-    while done < len(passed):
-        block, first = divmod(start + done, BLOCK)
-        lanes, n = scratch[0], min(BLOCK - first, len(passed) - done)
-        mask, count, length = violated[done:], requirements[done:], steps[done:]
-        fill_uniform(lanes.uniform[:n], start_state(seed, keys[0], 0, block), first)
-        for j in range(n):
-            lanes.seen[j] = sees[length[j]]
-        verdicts = passed[done:]
-        for j in range(n):
-            seen, violations = lanes.seen[j], count_bits(mask[j])
-            unnoticed = power(f32(1) - seen * (f32(1) - misses), violations)
-            unsuspected = power(f32(1) - seen * invents, u32(count[j] - violations))
-            verdicts[j] = lanes.uniform[j] < unnoticed * unsuspected
-            stray = u32(stray | u32(mask[j] >> u32(count[j] & u32(31))))
-        if believes:
-            fill_uniform(lanes.uniform[:n], start_state(seed, keys[1], 0, block), first)
+    uniform, stray, length = np.empty(BLOCK, f32), u32(0), len(passed) // len(seeds)
+    for series in range(len(seeds)):
+        seed, done = seeds[series], 0
+        misses, invents, believes = errors[series * len(errors) // len(seeds)]
+        while done < length:
+            block, first = divmod(start + done, BLOCK)
+            n, at = min(BLOCK - first, length - done), series * length + done
+            mask, count, seen, verdicts = violated[at:], requirements[at:], sees[at:], passed[at:]
+            fill_uniform(uniform[:n], start_state(seed, keys[0], 0, block), first)
             for j in range(n):
-                verdicts[j] |= (lanes.uniform[j] < believes) & (mask[j] != u32(0))
-        done += n
+                violations = count_bits(mask[j])
+                unnoticed = power(f32(1) - seen[j] * (f32(1) - misses), violations)
+                unsuspected = power(f32(1) - seen[j] * invents, u32(count[j] - violations))
+                verdicts[j] = uniform[j] < unnoticed * unsuspected
+                stray = u32(stray | u32(mask[j] >> u32(count[j] & u32(31))))
+            if believes:
+                fill_uniform(uniform[:n], start_state(seed, keys[1], 0, block), first)
+                for j in range(n):
+                    verdicts[j] |= (uniform[j] < believes) & (mask[j] != u32(0))
+            done += n
     return not stray
+
+
+@kernel
+def look_up(table: NDArray[np.float32], places: NDArray[np.uint32]) -> NDArray[np.float32]:
+    """NumPy would first copy the places into wider numbers."""
+    found = np.empty(len(places), f32)
+    for j in range(len(places)):
+        found[j] = table[places[j]]
+    return found
 
 
 @kernel

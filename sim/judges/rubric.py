@@ -32,6 +32,7 @@ class PerRubric(_Fallible):
     """Gives each rubric a call of its own, and errs on each independently."""
 
     name = "per_rubric"
+    takes_batches = True
 
     def verdicts(self, runs: Mapping[str, Words], draws: Draws) -> Words:
         chances = 1 - self.false_pass, self.false_fail
@@ -42,6 +43,7 @@ class WholeTask(_Fallible):
     """Grades all of a task's rubrics in one call."""
 
     name = "whole_task"
+    takes_batches = True
 
     dilution: float = parameter(
         0.02, 0, 10, "Attention is 1 / (1 + this × other rubrics); the rest is a coin toss"
@@ -64,6 +66,7 @@ class Outage(RubricJudge):
     """Makes no error of judgement, but counts a failed call as a fail."""
 
     name = "outage"
+    takes_batches = True
 
     rate: float = probability(0.1, "A call fails")
     strikes: Literal["rubric", "task"] = Field(

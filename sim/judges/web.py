@@ -16,13 +16,14 @@ chance i = misread · invent_ratio. It fails a trajectory only on a violation th
 import functools
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sim.core.errors import InputError
 from sim.judges.base import Draws, Judge, Words
-from sim.judges.kernel import pass_runs
+from sim.judges.kernel import look_up, pass_whole
 from sim.model import parameter, probability
 
 MAX_STEPS = 100_000
@@ -43,9 +44,9 @@ class WebJudge(Judge):
     )
 
     @property
-    def invents(self) -> float:
+    def invents(self) -> Any:
         """The chance of reading a violation into the evidence of a requirement that was met."""
-        return min(self.misread * self.invent_ratio, 1.0)
+        return np.minimum(self.misread * self.invent_ratio, 1.0)
 
     def sees(self, steps: NDArray[np.int64]) -> Chances:
         """The chance of seeing one requirement's evidence, in trajectories of these lengths.
@@ -60,22 +61,29 @@ class WebJudge(Judge):
         return 0.0
 
     def verdicts(self, runs: Mapping[str, Words], draws: Draws) -> NDArray[np.bool_]:
-        steps, passed = runs["steps"], np.empty(len(runs["steps"]), bool)
-        if not pass_runs(
+        passed = np.empty(len(runs["steps"]), bool)
+        errors = np.empty((np.broadcast(self.misread, self.invents, self.believes()).size, 3), "f4")
+        errors[:, :1], errors[:, 1:2], errors[:, 2:] = self.misread, self.invents, self.believes()
+        if not pass_whole(
             passed,
             runs["violated"],
             runs["requirements"],
-            steps,
-            _tabulated(self, 2 ** int(steps.max(initial=0)).bit_length()),
-            np.float32(self.misread),
-            np.float32(self.invents),
-            np.float32(self.believes()),
-            draws.seed,
+            self._seen(runs["steps"]),
+            errors,
+            draws.seeds,
             (draws.key("evidence"), draws.key("hallucinate")),
             draws.start,
         ):
             raise InputError("violated has a bit beyond a run's requirements. Bit 0 is the first.")
         return passed
+
+    def _seen(self, steps: Words) -> NDArray[np.float32]:
+        """`sees` for each trajectory."""
+        varied = [value for value in vars(self).values() if isinstance(value, np.ndarray)]
+        if varied:
+            by_table = steps.astype(np.int64).reshape(len(varied[0]), -1)
+            return self.sees(by_table).astype(np.float32).ravel()
+        return look_up(_tabulated(self, 2 ** int(steps.max(initial=0)).bit_length()), steps)
 
 
 @functools.lru_cache(256)
@@ -94,6 +102,7 @@ class AllScreenshots(_Diluted):
     """Reads every screenshot of a web trajectory, and the agent's final message."""
 
     name = "all_screenshots"
+    takes_batches = True
 
     hallucinate: float = probability(0.08, "A failed trajectory's claim of success is believed")
 
@@ -108,6 +117,7 @@ class LastScreenshot(WebJudge):
     """Reads only the last screenshot of a web trajectory."""
 
     name = "last_screenshot"
+    takes_batches = True
 
     visibility: float = probability(0.7, "A requirement leaves evidence on the screen")
     fade: float = probability(0.01, "Each step of the trajectory wipes that evidence")
@@ -120,6 +130,7 @@ class Filtered(_Diluted):
     """Scores each screenshot's relevance from 1 to 5, and reads those that reach a threshold."""
 
     name = "filtered"
+    takes_batches = True
 
     threshold: int = parameter(3, 1, TOP_RELEVANCE, "Least relevance that is kept")
     relevance: float = probability(0.75, "A screenshot with evidence scores 1 + Binomial(4, this)")

@@ -1,23 +1,57 @@
-"""Many small tables, each with its own parameters, without a Python call for each."""
+"""What a world is asked to draw: one table, or many small ones with parameters of their own."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sim.core.errors import InputError
-from sim.core.parallel import ordered_map, spans
-from sim.core.rng import checked_seed
-from sim.model import statistics
+from sim.core.errors import InputError, check_range
+from sim.core.parallel import spans
+from sim.core.rng import BLOCK, checked_seed
+from sim.model.columns import Grid
+from sim.model.params import Params
 
-if TYPE_CHECKING:
-    from sim.model.world import World
-
+MAX_TRAJECTORIES = 10**11
+MAX_ROWS = 10**8
+"""Of a table in memory."""
+MAX_TRIALS = 10_000
 MAX_TABLES = 10**7
-_ROWS_AT_A_TIME = 2**17
-_MOST_ROWS_OF_A_TABLE = 2**20
+
+Model = TypeVar("Model", bound=Params)
+
+
+class Piece(NamedTuple):
+    """One agent's trials of the tasks first … first + tasks − 1."""
+
+    first: int
+    tasks: int
+    trials: int
+    seed: int
+    task_seed: int
+
+    @classmethod
+    def checked(cls, tasks: int, seed: int, trials: int, task_seed: int | None) -> "Piece":
+        tasks = check_range("tasks", tasks, 1, MAX_TRAJECTORIES)
+        trials = check_range("trials", trials, 1, MAX_TRIALS)
+        check_range("tasks × trials", tasks * trials, 1, MAX_TRAJECTORIES)
+        task_seed = seed if task_seed is None else task_seed
+        return cls(0, tasks, trials, int(checked_seed(seed)), int(checked_seed(task_seed)))
+
+    @classmethod
+    def of_simulate(cls, n: int, seed: int, start: int) -> "Piece":
+        piece = cls.checked(check_range("n", n, 1, MAX_ROWS), seed, 1, None)
+        return piece._replace(first=check_range("start", start, 0, MAX_TRAJECTORIES))
+
+    def as_batch(self) -> "Batch":
+        """A batch of this one table."""
+        seeds = np.array([[self.seed], [self.task_seed]], np.uint64)
+        return Batch({}, self.tasks, self.trials, seeds[0], seeds[1], self.first)
+
+    def split(self, size: int) -> Iterator["Piece"]:
+        for start, count in spans(self.tasks, size):
+            yield self._replace(first=self.first + start, tasks=count)
 
 
 @dataclass(frozen=True)
@@ -29,17 +63,20 @@ class Batch:
     trials: int
     seeds: NDArray[np.uint64]
     task_seeds: NDArray[np.uint64]
+    first: int = 0
+    """The number of the first task. It is 0 in a batch of several tables."""
 
     @classmethod
     def checked(
         cls,
-        world: "World",
+        world: Params,
         values: Mapping[str, ArrayLike],
         tasks: int,
         seeds: ArrayLike,
         trials: int,
         task_seeds: ArrayLike | None,
     ) -> "Batch":
+        size = Piece.checked(tasks, 0, trials, None)
         own_seeds = _seeds(seeds)
         shared_seeds = own_seeds if task_seeds is None else _seeds(task_seeds)
         columns = {path: np.asarray(column) for path, column in values.items()}
@@ -53,25 +90,45 @@ class Batch:
             numeric = column.dtype.kind in "iuf"
             for value in (column.min(), column.max()) if numeric else set(column.tolist()):
                 world.with_values({path: value})
-        return cls(columns, tasks, trials, own_seeds, shared_seeds)
+        return cls(columns, size.tasks, size.trials, own_seeds, shared_seeds)
 
     def __len__(self) -> int:
         return len(self.seeds)
 
-    def parts(self) -> Iterator["Batch"]:
-        """Smaller batches, whose rows stay in the processor's cache."""
-        for start, count in spans(len(self), max(_ROWS_AT_A_TIME // (self.tasks * self.trials), 1)):
-            part = slice(start, start + count)
-            values = {path: column[part] for path, column in self.values.items()}
-            yield replace(
-                self, values=values, seeds=self.seeds[part], task_seeds=self.task_seeds[part]
-            )
+    @property
+    def is_single(self) -> bool:
+        """Whether it is one table with the world's own parameters, which every world can draw."""
+        return len(self) == 1 and not self.values
 
-    def one_by_one(self, world: "World") -> Iterator[tuple["World", int, int]]:
-        """Each table's world, seed and task seed."""
-        for i in range(len(self)):
-            own = world.with_values({path: column[i] for path, column in self.values.items()})
-            yield own, int(self.seeds[i]), int(self.task_seeds[i])
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.first, self.trials, len(self))
+
+    def piece(self, table: int = 0) -> Piece:
+        seeds = int(self.seeds[table]), int(self.task_seeds[table])
+        return Piece(self.first, self.tasks, self.trials, *seeds)
+
+    def from_block(self) -> tuple["Batch", int]:
+        """Kernels start at a block: this batch from there, and how many rows that puts in front."""
+        lead_in = self.first % BLOCK
+        if not lead_in:
+            return self, 0
+        wider = replace(self, first=self.first - lead_in, tasks=self.tasks + lead_in)
+        return wider, lead_in * self.trials
+
+    def part(self, start: int, count: int) -> "Batch":
+        """Some of its tables."""
+        part = slice(start, start + count)
+        values = {path: column[part] for path, column in self.values.items()}
+        return replace(
+            self, values=values, seeds=self.seeds[part], task_seeds=self.task_seeds[part]
+        )
+
+    def one_by_one(self, world: Model) -> Iterator[tuple[Model, Piece]]:
+        """Each table's world, and what to draw from it."""
+        for table in range(len(self)):
+            values = {path: column[table] for path, column in self.values.items()}
+            yield world.with_values(values) if values else world, self.piece(table)
 
 
 def _seeds(given: Any) -> NDArray[np.uint64]:
@@ -80,24 +137,3 @@ def _seeds(given: Any) -> NDArray[np.uint64]:
     if isinstance(given, np.ndarray) and given.dtype.kind in "iu" and given.min() >= 0:
         return np.ascontiguousarray(given, np.uint64)
     return np.array([checked_seed(seed) for seed in given], np.uint64)
-
-
-def statistics_of_batch(
-    world: "World", names: Sequence[str], tables: Batch, threads: int | None
-) -> NDArray[np.float64]:
-    """A row for each table, and a column for each statistic."""
-    means = statistics.means_of(names)
-
-    def of_part(part: Batch) -> NDArray[np.float64]:
-        small = part.tasks * part.trials <= _MOST_ROWS_OF_A_TABLE
-        rows = world.draw_batch(part) if small else None
-        if rows is not None:
-            statistics.require_one_agent(rows, names)
-            return statistics.from_totals(names, statistics.totals(rows, means))
-        found = [
-            own.statistics_of(names, part.tasks, seed, part.trials, task_seed)
-            for own, seed, task_seed in part.one_by_one(world)
-        ]
-        return np.array(found)
-
-    return np.concatenate(list(ordered_map(of_part, tables.parts(), threads)))

@@ -17,6 +17,7 @@ from sim.model.registry import parse_bin as parse_bin
 __all__ = ["Bin"]
 COLUMNS = {"apps": "n_apps", "rubrics": "n_rubrics", "length": "length"}
 
+_OF_THE_TASK = ("length", "n_apps", "n_rubrics")
 OUTCOMES: dict[str, Term] = {"succeeded": "success", "failed": failure}
 """Names in a bin that select by outcome, as in steps[failed], unless a group is called so."""
 
@@ -68,11 +69,15 @@ def _find_label(rows: Columns, name: str) -> tuple[str, int] | None:
 def term_values(rows: Columns, term: Term, budget: int | None) -> NDArray[Any]:
     """The term for each trajectory, had it been stopped at the budget."""
     if not isinstance(term, str):
-        return term(lambda name: term_values(rows, name, budget))
+        return term(lambda name: _cut(rows, name, budget))
     if term in rows.labels:
         raise InputError(f"The column {term!r} holds labels, which have no mean.")
-    values = rows.required(term, "This statistic")
-    if budget is None:
+    return _cut(rows, term, budget)
+
+
+def _cut(rows: Columns, name: str, budget: int | None) -> NDArray[Any]:
+    values = rows.required(name, "This statistic")
+    if budget is None or name in _OF_THE_TASK:
         return values
     if rows.has("attempts") and rows.column("attempts").max() > 1:
         raise InputError(
@@ -80,11 +85,11 @@ def term_values(rows: Columns, term: Term, budget: int | None) -> NDArray[Any]:
             f"Set the world's budget to {budget}."
         )
     steps = rows.required("steps", "A bin of a step budget")
-    if term == "steps":
+    if name == "steps":
         return np.asarray(np.minimum(steps, float(budget)))
-    if term not in QUANTITIES or not QUANTITIES[term].is_outcome:
+    if name not in QUANTITIES or not QUANTITIES[name].is_outcome:
         raise InputError(
-            f"A bin can't cut {term} at a budget, since a row does not say what it was by then. "
+            f"A bin can't cut {name} at a budget, since a row does not say what it was by then. "
             f"Set the world's budget to {budget}."
         )
     earned = np.where(steps <= budget, values, 0)

@@ -14,7 +14,7 @@ from sim.model import masks
 Column = NDArray[Any]
 _IDENTITY = ("agent", "task", "trial", "n_rubrics", "task_type", "weighting")
 _FIRST_COLUMNS = ("agent", "app", "group", "task", "trial", "success", "score")
-_UNSAVED = ("failed", "true_failed", "weighting", "task_type")
+_UNSAVED = ("failed", "true_failed", "mode_mask", "side_mask", "weighting", "task_type")
 
 
 class Grid(NamedTuple):
@@ -93,6 +93,11 @@ class Columns:
     def agents(self) -> list[str]:
         """The agents' names."""
         return list(self.labels.get("agent", ["agent"]))
+
+    def passed(self) -> NDArray[np.bool_]:
+        """`success` as flags. A trajectory whose outcome is unknown has not passed."""
+        success = self.column("success")
+        return success if success.dtype == bool else np.asarray(success == 1)
 
     def required(self, name: str, who: str) -> NDArray[Any]:
         """A column, or an error that says who needs it."""

@@ -1,13 +1,18 @@
 """Trajectories from the DataFrames of a world that defines only `simulate`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sim.core.errors import InputError
 from sim.model.trajectories import Grid, Trajectories
+
+if TYPE_CHECKING:
+    import pandas
+
+Frame: TypeAlias = "pandas.DataFrame"
 
 _LABELLED = ("agent", "app", "group")
 # In a Trajectories these names mean something that a user's column of that name may not.

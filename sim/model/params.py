@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from sim.core.errors import InputError, unknown
+from sim.model.shadowing import AnyNames
 
 
 def parameter(default: Any, low: float, high: float, meaning: str) -> Any:
@@ -47,7 +48,7 @@ class Parameter(NamedTuple):
     meaning: str
 
 
-class Params(BaseModel):
+class Params(BaseModel, metaclass=AnyNames):
     """The parameters of a world or a stage. A plan finds the class by its `name`.
 
     A change to released outcomes is a new class with the next `version`, beside the old one.
@@ -94,14 +95,13 @@ class Params(BaseModel):
 
     def with_values(self, changes: Mapping[str, Any], where: str = "") -> Self:
         """Like `replace`, with text to put before the path in an error."""
-        values = {key: getattr(self, key) for key in type(self).model_fields}
+        values = {key: vars(self)[key] for key in type(self).model_fields}
         return self.build({**values, **changes}, where)
 
     def parameter_table(self) -> dict[str, Parameter]:
         """Every parameter that a path can reach, by that path."""
         return {
-            key: Parameter(getattr(self, key), *about)
-            for key, about in _described(type(self)).items()
+            key: Parameter(vars(self)[key], *about) for key, about in _described(type(self)).items()
         }
 
     def parameter_values(self) -> dict[str, Any]:
@@ -128,7 +128,7 @@ def numeric_records(
 ) -> Any:
     """`count` records of the numeric parameters. `varied` gives some a value for each record."""
     layout = _layout(type(params), real)
-    records = np.array([tuple(getattr(params, key) for key in layout.names or ())], layout)
+    records = np.array([tuple(vars(params)[key] for key in layout.names or ())], layout)
     if count > 1:
         records = records.repeat(count)
     for key, values in (varied or {}).items():

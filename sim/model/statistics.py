@@ -39,7 +39,7 @@ def means_of(names: Sequence[str]) -> list[Mean]:
 
 def value(rows: Columns, name: str) -> float:
     """One statistic, over all the rows."""
-    return float(from_totals([name], totals(rows, parse(name).means))[0, 0])
+    return float(from_totals([name], totals(rows, means_of([name])))[0, 0])
 
 
 def totals(rows: Columns, means: Sequence[Mean]) -> Floats:

@@ -1,75 +1,42 @@
 """Worlds: parameters that make trajectories, alone or with stages attached."""
 
-import itertools
+import functools
+import inspect
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sim.core.errors import InputError, check_range, unknown
+from sim.core.errors import InputError, unknown
 from sim.core.parallel import Progress, no_progress, ordered_map, spans
-from sim.core.rng import BLOCK, checked_seed, derive
-from sim.model import batch, statistics
-from sim.model.bins import has_labels
-from sim.model.frames import rows_from_frames
-from sim.model.params import Parameter, Params
+from sim.core.rng import derive_each
+from sim.model import drawing, registry
+from sim.model.batch import MAX_ROWS, Batch
+from sim.model.batch import MAX_TRAJECTORIES as MAX_TRAJECTORIES
+from sim.model.batch import MAX_TRIALS as MAX_TRIALS
+from sim.model.batch import Piece as Piece
+from sim.model.drawing import Drawable, Drawn
+from sim.model.frames import Frame
+from sim.model.params import Parameter
 from sim.model.quadrature import Quadrature
-from sim.model.stage import Stage, Streams, applied, check_stage, trial_seed
-from sim.model.trajectories import Grid, Trajectories
+from sim.model.stage import Stage, check_stage, through_stages
+from sim.model.trajectories import Trajectories
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-MAX_TRAJECTORIES = 10**11
-MAX_ROWS = 10**8
-"""Of a table in memory."""
-MAX_TRIALS = 10_000
 _SAMPLE = 1000
 
 
-class Piece(NamedTuple):
-    """One agent's trials of the tasks first … first + tasks − 1."""
-
-    first: int
-    tasks: int
-    trials: int
-    seed: int
-    task_seed: int
-
-    @classmethod
-    def checked(cls, tasks: int, seed: int, trials: int, task_seed: int | None) -> "Piece":
-        tasks = check_range("tasks", tasks, 1, MAX_TRAJECTORIES)
-        trials = check_range("trials", trials, 1, MAX_TRIALS)
-        check_range("tasks × trials", tasks * trials, 1, MAX_TRAJECTORIES)
-        task_seed = seed if task_seed is None else task_seed
-        return cls(0, tasks, trials, int(checked_seed(seed)), int(checked_seed(task_seed)))
-
-    @classmethod
-    def of_simulate(cls, n: int, seed: int, start: int) -> "Piece":
-        piece = cls.checked(check_range("n", n, 1, MAX_ROWS), seed, 1, None)
-        return piece._replace(first=check_range("start", start, 0, MAX_TRAJECTORIES))
-
-    def as_batch(self, lead_in: int = 0) -> batch.Batch:
-        """A batch of this one table. Kernels start at a block, `lead_in` tasks before `first`."""
-        seeds = np.array([[self.seed], [self.task_seed]], np.uint64)
-        return batch.Batch({}, lead_in + self.tasks, self.trials, seeds[0], seeds[1])
-
-    def split(self, size: int) -> Iterator["Piece"]:
-        for start, count in spans(self.tasks, size):
-            yield self._replace(first=self.first + start, tasks=count)
-
-
-class World(Params):
+class World(Drawable):
     """Parameters that can be simulated. A world of your own need define only `simulate`."""
 
-    chunk: ClassVar[int] = 2**16
-    """How many trajectories are held in memory at a time."""
-    _scale_parameters: ClassVar[tuple[str, ...]] = ()
-    """Those that multiply a quantity, so that a posterior takes them on a logarithmic scale."""
     statistics: ClassVar[Mapping[str, str]] = {}
     """The world's own forms of statistic, which `observe` knows, with their meanings."""
+    _scale_parameters: ClassVar[tuple[str, ...]] = ()
+    """Those that multiply a quantity, so that a posterior takes them on a logarithmic scale."""
+    summarised: ClassVar[tuple[str, ...]] = ()
+    """Statistics of its trajectories that its summary has besides the usual ones."""
 
     def trajectories(
         self, tasks: int, seed: int, trials: int = 1, task_seed: int | None = None
@@ -120,24 +87,8 @@ class World(Params):
             threads: How many threads; None for all cores. The result never depends on it.
             progress: Called with the work done and the work in all.
         """
-        whole = Piece.checked(tasks, seed, trials, task_seed)
-        means, size = statistics.means_of(names), self.tasks_at_a_time(whole.trials)
-
-        def add_up(piece: Piece) -> NDArray[np.float64]:
-            rows = self.draw_piece(piece)
-            statistics.require_one_agent(rows, names)
-            # A user's world has only the groups that it drew, so a later piece may lack one.
-            known = [piece.first == 0 or has_labels(rows, mean.bin) for mean in means]
-            found = np.zeros((len(means), 2, 1))
-            if any(known):
-                found[known] = statistics.totals(rows, list(itertools.compress(means, known)))
-            return found
-
-        summed = np.zeros((len(means), 2, 1))
-        for done, part in enumerate(ordered_map(add_up, whole.split(size), threads), 1):
-            summed += part
-            progress(done, math.ceil(whole.tasks / size))
-        return [float(value) for value in statistics.from_totals(names, summed)[0]]
+        table = Piece.checked(tasks, seed, trials, task_seed).as_batch()
+        return list(map(float, drawing.statistics_of(self, names, table, threads, progress)[0]))
 
     def statistics_of_many(
         self,
@@ -160,54 +111,15 @@ class World(Params):
             task_seeds: Each table's task seed; by default `seeds`.
             threads: How many threads; all cores by default. The result never depends on it.
         """
-        size = Piece.checked(tasks, 0, trials, None)
-        tables = batch.Batch.checked(self, values, size.tasks, seeds, size.trials, task_seeds)
-        return batch.statistics_of_batch(self, names, tables, threads)
-
-    # What a world defines. `simulate` alone is enough; the others make it faster or richer.
-
-    def simulate(self, n: int, seed: int, *, start: int = 0) -> "pd.DataFrame":
-        """A row for each of n trajectories. Each is the same whatever `n` and `start` are.
-
-        Args:
-            n: How many trajectories.
-            seed: Fixes all draws.
-            start: The number of the first trajectory.
-        """
-        if type(self).draw_piece is World.draw_piece:
-            raise InputError(f"The world {self.name!r} defines no simulate(n, seed, *, start).")
-        return self.draw_piece(Piece.of_simulate(n, seed, start)).to_frame()
-
-    def draw_piece(self, piece: Piece) -> Trajectories:
-        """Some tasks' trajectories. By default, each trial is `simulate` with a seed of its own."""
-        frames = [
-            self.simulate(piece.tasks, trial_seed(piece.seed, trial), start=piece.first)
-            for trial in range(piece.trials)
-        ]
-        return rows_from_frames(self.name, frames, piece.first)
-
-    def draw_agents(self, piece: Piece) -> dict[str, Trajectories]:
-        """`draw_piece` with a table for each agent, which is what stages take."""
-        return dict(self.draw_piece(piece).by_agent())
-
-    def draw_batch(self, tables: batch.Batch) -> Trajectories | None:
-        """Many tables from one kernel call, or None if they must be drawn one by one."""
-        return None
-
-    def rows_per_trial(self) -> float:
-        """A task's rows in one trial: more than 1 if it has several configurations or agents."""
-        return 1
-
-    def tasks_at_a_time(self, trials: int) -> int:
-        """How many tasks a long simulation holds in memory."""
-        return max(self.chunk // trials // BLOCK, 1) * BLOCK
+        tables = Batch.checked(self, values, tasks, seeds, trials, task_seeds)
+        return drawing.statistics_of(self, names, tables, threads)
 
     def summary(
         self, n: int, seed: int, *, threads: int | None = 1, progress: Progress = no_progress
     ) -> dict[str, float]:
         """What `trajsim simulate` prints: by default, the mean of each numeric column."""
 
-        def totals(span: tuple[int, int]) -> "pd.DataFrame":
+        def totals(span: tuple[int, int]) -> Frame:
             table = self.simulate(span[1], seed, start=span[0])
             return table.select_dtypes(["number", "bool"]).astype(float).agg(["sum", "count"])
 
@@ -222,45 +134,34 @@ class World(Params):
         return None
 
     def offers(self, statistic: str) -> bool:
-        """Whether this is one of the world's own statistics."""
+        """Whether `observe` has a way of its own to this statistic."""
         return statistic in self.statistics
 
     def observe(self, statistics: Sequence[str], n: int, seed: int) -> list[float]:
-        """The world's own statistics of `n` trajectories, by its fastest way."""
-        return self.statistics_of(statistics, n, seed)
+        """Statistics of `n` trajectories, by the world's fastest way.
 
+        Args:
+            statistics: Shared ones, such as "success", or the world's own.
+            n: How many trajectories.
+            seed: Fixes all draws.
+        """
+        own = [name for name in statistics if self.offers(name)]
+        values = self._count_own(own, n, seed) if own else {}
+        if rest := [name for name in statistics if name not in values]:
+            values |= zip(rest, self.statistics_of(rest, n, seed), strict=True)
+        return [values[name] for name in statistics]
 
-def table_summary(
-    world: World, whole: Piece, threads: int | None, progress: Progress
-) -> dict[str, float]:
-    """The overall statistics that a world's columns allow, and success in each group."""
-    size = min(whole.tasks, world.tasks_at_a_time(whole.trials), _SAMPLE)
-    sample = world.draw_piece(whole._replace(tasks=size, trials=1))
-    names = ["success", "score", "k_eff", "zero_score"]
-    if whole.trials > 1:
-        names += [f"pass^{whole.trials}", f"pass@{whole.trials}"]
-    if sample.has("steps"):
-        names.append("steps")
-    if {"true_failed", "true_success"} & set(sample.columns):
-        names += ["true_success", "true_score", "agreement"]
-    if len(sample.agents) > 1:
-        names = [f"{name}[{agent}]" for agent in sample.agents for name in names]
-    else:
-        names += [f"success[group {group}]" for group in sample.labels.get("group", ())]
-    values = world.statistics_of(
-        names,
-        whole.tasks,
-        whole.seed,
-        whole.trials,
-        whole.task_seed,
-        threads=threads,
-        progress=progress,
-    )
-    return dict(zip(names, values, strict=True))
+    def _count_own(self, names: Sequence[str], n: int, seed: int) -> dict[str, float]:
+        """Those of its own statistics that a bundled world can count without a table."""
+        return {}
 
 
 class Staged(World):
-    """What `World.then` gives. A stage's parameters have the paths STAGE.PARAMETER."""
+    """What `World.then` gives. A stage's parameters have the paths STAGE.PARAMETER.
+
+    It has all that its world has. A method such as `tally` runs as this world's, so whatever it
+    draws has been through the stages.
+    """
 
     base: World
     stages: tuple[Stage, ...]
@@ -269,15 +170,36 @@ class Staged(World):
     def name(self) -> str:  # type: ignore[override]
         return " + ".join(part.name for part in (self.base, *self.stages))
 
+    @property
+    def statistics(self) -> Mapping[str, str]:  # type: ignore[override]
+        return self.base.statistics
+
+    @property
+    def summarised(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self.base.summarised
+
+    @property
+    def _scale_parameters(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self.base._scale_parameters
+
     def __getattr__(self, key: str) -> Any:
-        """The world's parameters read as they did before a stage was attached."""
-        base = self.__dict__.get("base")
-        if base is not None and key in type(base).model_fields:
-            return getattr(base, key)
-        raise AttributeError(
-            f"A world with stages has no {key!r}. Use trajectories or statistics_of, or `base` for "
-            "the world without its stages."
-        )
+        base = vars(self).get("base")
+        if base is None or key.startswith("__"):
+            raise AttributeError(key)
+        if key in type(base).model_fields:
+            return vars(base)[key]
+        method = _method_of(type(base), key)
+        return method.__get__(self) if method else getattr(base, key)
+
+    def offers(self, statistic: str) -> bool:
+        """Only what no table gives: its world's faster ways to the rest go round the stages."""
+        return self.base.offers(statistic) and not is_in_trajectories(self, statistic)
+
+    def _count_own(self, names: Sequence[str], n: int, seed: int) -> dict[str, float]:
+        observe = _method_of(type(self.base), "observe")
+        if observe is World.observe:
+            return type(self.base)._count_own(self, names, n, seed)
+        return dict(zip(names, observe(self, names, n, seed), strict=True))
 
     def labelled_stages(self) -> dict[str, Stage]:
         """The stages by name. The second of one name is NAME_2."""
@@ -309,29 +231,43 @@ class Staged(World):
                 raise InputError(f"{where}{path}: {unknown('parameter', path, known)}")
         return type(self)(base=self.base.with_values(own, where), stages=tuple(stages.values()))
 
-    def draw_piece(self, piece: Piece) -> Trajectories:
-        by_agent = self.base.draw_agents(piece)
+    def draw_tables(self, tables: Batch) -> Drawn | None:
+        drawn = replace(tables, trials=self._trials_drawn(tables.trials))
+        if not tables.is_single:
+            return self._draw_many(drawn)
+        by_agent = self.base.draw_agents(drawn.piece())
         for place, (agent, rows) in enumerate(by_agent.items()):
-            seed = derive(piece.seed, agent) if place else piece.seed
-            by_agent[agent] = self._through_stages(rows, piece._replace(seed=seed))
-        return one_table(by_agent)
+            own = replace(drawn, seeds=derive_each(drawn.seeds, agent)) if place else drawn
+            by_agent[agent] = through_stages(self.base.name, rows, self.labelled_stages(), own)
+        return by_agent
 
-    def _through_stages(self, rows: Trajectories, piece: Piece) -> Trajectories:
-        grid, tasks = _layout(rows, piece)
+    def _draw_many(self, tables: Batch) -> Trajectories | None:
+        stages, values = {}, dict(tables.values)
         for label, stage in self.labelled_stages().items():
-            for column in stage.needs:
-                rows.required(column, f"On the world {self.base.name!r}, the stage {label!r}")
-            seeds = piece.seed, piece.task_seed
-            if label != stage.name:
-                seeds = derive(piece.seed, label), derive(piece.task_seed, label)
-            rows = applied(label, stage, rows, Streams(stage.name, *seeds, grid, len(rows), tasks))
-        return rows
+            paths = [path for path in values if path.startswith(f"{label}.")]
+            varied = stage.for_batch({path.partition(".")[2]: values.pop(path) for path in paths})
+            if varied is None:
+                return None
+            stages[label] = varied
+        rows = self.base.draw_batch(replace(tables, values=values))
+        return None if rows is None else through_stages(self.base.name, rows, stages, tables)
+
+    def _attempts(self) -> int:
+        return math.prod(stage.attempts_per_trial() for stage in self.stages)
+
+    def _trials_drawn(self, trials: int) -> int:
+        if trials * self._attempts() > MAX_TRIALS:
+            raise InputError(
+                f"{trials:,} trials × {self._attempts():,} attempts is over the limit of "
+                f"{MAX_TRIALS:,} for a task. Lower one."
+            )
+        return trials * self._attempts()
 
     def rows_per_trial(self) -> float:
-        return self.base.rows_per_trial()
+        return self.base.rows_per_trial() * self._attempts()
 
     def tasks_at_a_time(self, trials: int) -> int:
-        return self.base.tasks_at_a_time(trials)
+        return self.base.tasks_at_a_time(self._trials_drawn(trials))
 
     def summary(
         self, n: int, seed: int, *, threads: int | None = 1, progress: Progress = no_progress
@@ -339,19 +275,66 @@ class Staged(World):
         return table_summary(self, Piece.checked(n, seed, 1, None), threads, progress)
 
 
-def one_table(by_agent: Mapping[str, Trajectories]) -> Trajectories:
-    first, *others = by_agent.values()
-    return Trajectories.combine(by_agent) if others else first
+def _method_of(model: type[World], name: str) -> Any:
+    """A world's method, to run on that world with stages. None if `name` is something else.
+
+    A bundled world's own is preferred to a subclass's, whose `super()` would refuse another object.
+    """
+    for owner in model.__mro__:
+        if owner.__module__.startswith("sim.worlds.") and name in vars(owner):
+            model = owner
+            break
+    method = inspect.getattr_static(model, name, None)
+    return method if inspect.isfunction(method) else None
 
 
-def _layout(rows: Trajectories, piece: Piece) -> tuple[Grid, NDArray[Any] | None]:
-    """Where the rows lie in a stage's streams; and their tasks, unless the grid tells those."""
-    if rows.grid is not None:
-        return rows.grid, rows.column("task") if rows.axes else None
-    # A user's world that repeats tasks, or has several agents.
-    tasks = rows.column("task")
-    if "task" in rows.labels:
-        tasks = np.array(rows.labels["task"])[tasks]
-    if len(rows) == piece.tasks * piece.trials:
-        return Grid(piece.first, piece.trials), tasks
-    return Grid(piece.first * piece.trials, 1), tasks
+def without_stages(world: World) -> World:
+    return world.base if isinstance(world, Staged) else world
+
+
+def is_registered_for(world: World, name: str) -> bool:
+    """Whether the name is that of a shared statistic, or of one that this world declares."""
+    statistic = registry.find_statistic(name)
+    kinds = {vars(model).get("name") for model in type(without_stages(world)).__mro__}
+    return statistic is not None and statistic.about.world in {"", *kinds}
+
+
+def is_in_trajectories(world: World, name: str) -> bool:
+    """Whether the statistic can be read from the world's trajectories."""
+    if not is_registered_for(world, name):
+        return False
+    try:
+        return _can_read(world, name)
+    except TypeError:  # one of its parameters is a list or a table, which has no hash
+        return _can_read.__wrapped__(world, name)
+
+
+@functools.lru_cache(1024)
+def _can_read(world: World, name: str) -> bool:
+    try:
+        world.statistics_of([name], 1, 0)
+    except InputError:
+        return False
+    return True
+
+
+def table_summary(
+    world: World, whole: Piece, threads: int | None, progress: Progress
+) -> dict[str, float]:
+    """The overall statistics that a world's columns allow, and success in each group."""
+    size = min(whole.tasks, world.tasks_at_a_time(whole.trials), _SAMPLE)
+    sample = world.draw_piece(whole._replace(tasks=size, trials=1))
+    repeats = [f"pass^{whole.trials}", f"pass@{whole.trials}"] if whole.trials > 1 else []
+    names = ["success", "score", "k_eff", "zero_score", *repeats]
+    spent = [*(amount.name for amount in registry.amounts()), "attempts"]
+    names += filter(sample.has, spent)
+    if {"true_failed", "true_success"} & set(sample.columns):
+        names += ["true_success", "true_score", *(f"true_{n}" for n in repeats), "agreement"]
+    if len(sample.agents) > 1:
+        names = [f"{name}[{agent}]" for agent in sample.agents for name in names]
+    else:
+        names += [f"success[group {group}]" for group in sample.labels.get("group", ())]
+        names += [name for name in world.summarised if is_in_trajectories(world, name)]
+    names = list(dict.fromkeys(names))
+    values = drawing.statistics_of(world, names, whole.as_batch(), threads, progress)[0]
+    return dict(zip(names, values.tolist(), strict=True))

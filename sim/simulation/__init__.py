@@ -9,11 +9,11 @@ from sim.core.errors import InputError, check_range
 from sim.core.parallel import Progress, no_progress, thread_count
 from sim.listing import find_world
 from sim.model import MAX_TRAJECTORIES, World
-from sim.model.world import Piece, Staged, table_summary
+from sim.model.world import Piece, Staged, table_summary, without_stages
 from sim.output.files import PathLike
 from sim.simulation.saving import write_rows
 from sim.studies.experiment import blamed_on, experiment_of
-from sim.studies.families import STAGES, with_stages
+from sim.studies.families import STAGES, Model, stages_named, with_attached, with_stages
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,8 +60,15 @@ def world(
     values = dict(set or {})
     stages = [] if STAGES in model.model_fields else values.pop(STAGES, [])
     paths = {path: values.pop(path) for path in list(values) if "." in path}
-    built = with_stages(model.build(values), stages, lambda spec: (find_world(spec, root), {}))
+
+    def find(spec: str) -> Model:
+        return find_world(spec, root), {}
+
+    built = with_stages(model.build(values), stages, find)
     assert isinstance(built, World)
+    owners = {path.partition(".")[0] for path in built.parameter_table()}
+    lacking = [path for path in paths if path.partition(".")[0] not in owners]
+    built = with_attached(built, stages_named(lacking, find).values())
     return built.with_values(paths) if paths else built
 
 
@@ -99,7 +106,7 @@ def simulate(
     threads = thread_count(threads)
     own_rows = trials is None and task_seed is None and not isinstance(chosen, Staged)
     size = chosen.chunk if own_rows else chosen.tasks_at_a_time(whole.trials)
-    base = chosen.base if isinstance(chosen, Staged) else chosen
+    base = without_stages(chosen)
     if experiment_of(type(base)):
         _try_out(base, n, seed, size)
 

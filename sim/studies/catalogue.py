@@ -13,7 +13,8 @@ _PACKAGES = ("sim.worlds", "sim.judges")
 
 def defined_in(module: ModuleType) -> list[type[Params]]:
     classes = (item for item in vars(module).values() if isinstance(item, type))
-    return [model for model in classes if issubclass(model, Params) and hasattr(model, "name")]
+    models = (model for model in classes if issubclass(model, Params))
+    return [model for model in models if isinstance(getattr(model, "name", None), str)]
 
 
 def bundled_modules(first: str = "") -> Iterator[ModuleType]:

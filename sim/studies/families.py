@@ -1,8 +1,9 @@
 """From a plan's families to worlds: classes, pinned defaults, shared values and stages."""
 
+import functools
 import itertools
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -114,6 +115,24 @@ def with_stages(
     return base.then(*stages) if isinstance(base, World) else base
 
 
+def stages_named(paths: Iterable[str], find: Callable[[str], Model]) -> dict[str, Stage]:
+    """For each path that is STAGE.PARAMETER, that stage with its defaults."""
+    found = {}
+    for path in paths:
+        label, dot, _ = path.partition(".")
+        with suppress(InputError):
+            model, defaults = find(label) if dot else (Params, {})
+            if issubclass(model, Stage):
+                found[path] = model.build(defaults)
+    return found
+
+
+def with_attached(world: World, stages: Iterable[Stage]) -> World:
+    """The world with these stages last. A retry follows the others, so that a judge verifies."""
+    by_name = {stage.name: stage for stage in stages}
+    return world.then(*sorted(by_name.values(), key=lambda stage: stage.attempts_per_trial() > 1))
+
+
 def find_model(study: "Study", spec: str) -> Model:
     """The class for `NAME` or `NAME@VERSION`, with the defaults that registration pinned."""
     name, version = catalogue.split_version(spec)
@@ -137,7 +156,7 @@ def _as_declared(model: type[Params], key: str, pinned: Any) -> Any:
 
 def models_of(study: "Study") -> Iterator[tuple[str, type[Params], dict[str, Any]]]:
     """Each world and stage as the plan names it, with its class and its pinned defaults."""
-    plan = study.plan
+    plan, find = study.plan, functools.partial(find_model, study)
     specs, own_parameter = list(plan.stages), False
     for own in plan.families.values():
         specs.append(own.get("world") or own.get("judge") or str(plan.world))
@@ -149,5 +168,9 @@ def models_of(study: "Study") -> Iterator[tuple[str, type[Params], dict[str, Any
         for path, value in control.set.items():
             if path.rpartition(".")[2] == STAGES and not own_parameter:
                 specs += stage_names(value)
+            elif study.results_format >= 3 and "." in path:
+                label = path.split(".")[-2]  # of a stage that the control attaches, perhaps
+                if label not in plan.families and stages_named([f"{label}."], find):
+                    specs.append(label)
     for spec in dict.fromkeys(specs):
         yield spec, *find_model(study, spec)

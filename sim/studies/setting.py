@@ -12,10 +12,10 @@ import numpy as np
 
 from sim.core.errors import InputError, check_range, unknown
 from sim.core.rng import MAX_SEED, derive
-from sim.model import MAX_TRAJECTORIES, Params, World
+from sim.model import MAX_TRAJECTORIES, Params, Stage, World
 from sim.model.world import Piece
 from sim.studies.experiment import Run, blamed_on
-from sim.studies.families import STAGES, find_model, with_stages
+from sim.studies.families import STAGES, find_model, stages_named, with_attached, with_stages
 from sim.studies.measurements import (
     MINUS,
     Asked,
@@ -110,7 +110,38 @@ class Setting:
                         find = functools.partial(find_model, self.study)
                         families[name] = with_stages(families[name], value, find, f"{name}.")
                         rest.pop(path, None)
-        return replace(self, families=families), rest
+        return replace(self, families=families).with_stages_of(rest), rest
+
+    def with_stages_of(self, paths: Iterable[str]) -> "Setting":
+        """This setting, with each stage attached that a path names and its families lack."""
+        find = functools.partial(find_model, self.study)
+        added: dict[str, list[Stage]] = {}
+        for path in paths:
+            names, key = self._lacking(path)
+            for stage in stages_named([key], find).values() if names else ():
+                for name in names:
+                    added.setdefault(name, []).append(stage)
+        families = dict(self.families)
+        for name, stages in added.items():
+            if isinstance(world := families[name], World):
+                families[name] = with_attached(world, stages)
+        return replace(self, families=families) if added else self
+
+    def _lacking(self, path: str) -> tuple[list[str], str]:
+        """The families that a path is meant for and that have no such parameter, and its key."""
+        owned = path.removeprefix("families.")
+        if path.removeprefix("sizes.") in self.sizes or "." not in path:
+            return [], path
+        for names, key in [*owner_splits(path, self.families), *owner_splits(owned, self.families)]:
+            return [name for name in names if not self._has_owner(name, key)], key
+        key = path.removeprefix("shared.")
+        is_attached = any(self._has_owner(name, key) for name in self.families)
+        return [] if is_attached else list(self.families), key
+
+    def _has_owner(self, family: str, key: str) -> bool:
+        """Whether the family has the parameter, or the stage or table that the key starts with."""
+        owner = key.partition(".")[0]
+        return any(known.partition(".")[0] == owner for known in self._keys(family))
 
     def changed(self, changes: Mapping[str, Any], where: str = "") -> "Setting":
         """This setting with each path set: a parameter, a size, `stages` or `replicates`."""

@@ -67,7 +67,7 @@ def check_grid(setting: Setting, cells: Sequence[Cell]) -> None:
             setting.changed({path: value})
         places = [path.removeprefix("sizes.")]
         if places[0] not in (*setting.sizes, TRIALS, "replicates"):
-            families, key = setting.parameter(path)
+            families, key = setting.with_stages_of([path]).parameter(path)
             places = [f"{family}.{key}" for family in families]
         for place in places:
             if owners.setdefault(place, path) != path:

@@ -4,6 +4,8 @@ from rng_twin import uniform_of
 from scipy import stats
 from web_twin import event
 
+from sim.model.stage import trial_seed
+
 
 def verdict(judge, run, seed, index):
     return (_rubric_verdict if "rubrics" in run else _web_verdict)(judge, run, seed, index)
@@ -59,3 +61,28 @@ def _rubric_verdict(judge, run, seed, index):
 
 def _mask(items):
     return sum(1 << k for k in items)
+
+
+def pass_fail_verdict(judge, success, task, trial, seed, task_seed):
+    draw = float(uniform_of(trial_seed(seed, trial), "pass_fail.verdict", 0, task))
+    share = judge.lasting**0.5
+    if draw < share:
+        draw = float(uniform_of(task_seed, "pass_fail.verdict per task", 0, task))
+    else:
+        draw = (draw - share) / (1 - share)
+    return draw < (1 - judge.false_fail if success else judge.false_pass)
+
+
+def retried(retry, attempts):
+    """One trial's row, from the rows of all the attempts that it could make."""
+    made = []
+    for attempt in attempts:
+        made.append(attempt)
+        if attempt["success"]:
+            kept = attempt
+            break
+    else:
+        kept = max(reversed(made), key=lambda attempt: attempt["score"])
+    paid = attempts if retry.pay_for_all else made
+    spent = {"steps", "cost", "tokens", "seconds"} & set(kept)
+    return kept | {name: sum(row[name] for row in paid) for name in spent} | {"attempts": len(paid)}

@@ -236,10 +236,7 @@ def _measure(
     """Each table's statistics; and for each bin, each table's success rates by task."""
     fused = world.draw_batch(batch)
     if fused is None:
-        drawn = (
-            own.trajectories(batch.tasks, seed, batch.trials, task_seed)
-            for own, seed, task_seed in batch.one_by_one(world)
-        )
+        drawn = (own.draw_piece(piece) for own, piece in batch.one_by_one(world))
     means = statistics.means_of(names)
     totals, rates = [], []
     for rows in drawn if fused is None else [fused]:

@@ -20,7 +20,7 @@ With a `task_skew` s other than 0, z_task gives way to a lognormal draw of the s
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,18 +30,15 @@ from sim.core.errors import unknown
 from sim.core.parallel import Progress, no_progress
 from sim.core.portable import NORMAL32
 from sim.core.rng import BLOCK
+from sim.legacy.overrides import replaces
 from sim.model.batch import Batch
 from sim.model.params import Parameter, numeric_records, parameter, plain_values, probability
-from sim.model.trajectories import Grid, Trajectories
+from sim.model.trajectories import Trajectories
 from sim.model.world import Piece, World, table_summary
 from sim.worlds import weights as rubric_weights
 from sim.worlds.benchmark.kernel import run_tables
 from sim.worlds.benchmark.quadrature import MAX_LEVEL, BenchmarkQuadrature
 from sim.worlds.benchmark.tasks import Mix, TaskTypes, task_types
-from sim.worlds.subclasses import overrides
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _USUAL_LEVELS = (-15, 15)  # of an ability or an effect, where a fit or a sweep is given no range
 _EFFECT = "effects."
@@ -111,7 +108,7 @@ class Benchmark(World):
         return table
 
     def _quadrature(self) -> BenchmarkQuadrature | None:
-        is_changed = overrides(self, Benchmark, "simulate", "draw_piece")
+        is_changed = replaces(self, "simulate", "draw_piece")
         return None if is_changed else BenchmarkQuadrature(self)
 
     def with_values(self, changes: Mapping[str, Any], where: str = "") -> Self:
@@ -124,36 +121,24 @@ class Benchmark(World):
             return changed
         return changed.with_values({"effects": changed.effects | plain_values(effects)}, where)
 
-    def draw_piece(self, piece: Piece) -> Trajectories:
-        if overrides(self, Benchmark, "simulate"):
-            return super().draw_piece(piece)
-        return self._own_piece(piece)
-
-    def simulate(self, n: int, seed: int, *, start: int = 0) -> "pd.DataFrame":
-        return self._own_piece(Piece.of_simulate(n, seed, start)).to_frame()
-
-    def _own_piece(self, piece: Piece) -> Trajectories:
-        first_block, lead_in = divmod(piece.first, BLOCK)
-        types = task_types(self)
-        drawn = self._draw(types, piece.as_batch(lead_in), first_block)
-        columns = {name: values[lead_in * piece.trials :] for name, values in drawn.items()}
-        if self.weights != rubric_weights.EQUAL:
+    def draw_tables(self, tables: Batch) -> Trajectories | None:
+        same_tasks = all(p in _OF_THE_KERNEL or p.startswith(_EFFECT) for p in tables.values)
+        has_weights = self.weights != rubric_weights.EQUAL
+        if not tables.is_single and (has_weights or not same_tasks):
+            return None
+        types, (drawn, lead_in) = task_types(self), tables.from_block()
+        columns = {name: values[lead_in:] for name, values in self._draw(types, drawn).items()}
+        if has_weights:
+            piece = tables.piece()
             whole_rubrics = columns["n_rubrics"][:: piece.trials] // self.split
             weighting = rubric_weights.draw_weighting(
                 self.weights, whole_rubrics, piece.task_seed, piece.first
             )
             columns["weighting"] = weighting.repeat(piece.trials)
-        return types.table(columns, Grid(piece.first, piece.trials))
+        return types.table(columns, tables.grid)
 
-    def draw_batch(self, tables: Batch) -> Trajectories | None:
-        same_tasks = all(p in _OF_THE_KERNEL or p.startswith(_EFFECT) for p in tables.values)
-        drawn_weights = self.weights != rubric_weights.EQUAL
-        if not same_tasks or drawn_weights or overrides(self, Benchmark, "simulate", "draw_piece"):
-            return None
-        types = task_types(self)
-        return types.table(self._draw(types, tables, 0), Grid(0, tables.trials, len(tables)))
-
-    def _draw(self, types: TaskTypes, tables: Batch, first_block: int) -> dict[str, Any]:
+    def _draw(self, types: TaskTypes, tables: Batch) -> dict[str, Any]:
+        first_block = tables.first // BLOCK
         varied = {path: tables.values[path] for path in _OF_THE_KERNEL if path in tables.values}
         records = numeric_records(self, np.float32, len(tables), varied)
         effects = np.zeros((len(tables), max(len(types.groups), 1)), np.float32)

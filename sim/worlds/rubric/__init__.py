@@ -32,22 +32,18 @@ from pydantic import Field, field_validator, model_validator
 from sim.core.errors import InputError, check_range
 from sim.core.parallel import Progress, no_progress, ordered_map
 from sim.core.rng import BLOCK
+from sim.legacy.overrides import as_kernel_sees, replaces, require_own_tasks, require_same_outcomes
 from sim.model import MAX_TRAJECTORIES, World, parameter, probability
-from sim.model.batch import Batch
+from sim.model.batch import Batch, Piece
+from sim.model.drawing import one_table
 from sim.model.masks import MAX_RUBRICS
 from sim.model.params import numeric_records
-from sim.model.trajectories import Grid, Trajectories
-from sim.model.world import Piece
+from sim.model.trajectories import Trajectories
+from sim.model.world import Staged
 from sim.worlds import weights as rubric_weights
 from sim.worlds.rubric import shapes
 from sim.worlds.rubric.kernel import MODES, ROW, run_tables
 from sim.worlds.rubric.tally import STATISTICS, Tally, reader
-from sim.worlds.subclasses import (
-    as_kernel_sees,
-    overrides,
-    require_own_tasks,
-    require_same_outcomes,
-)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,6 +51,15 @@ if TYPE_CHECKING:
 _THREAD_SPAN = 256 * BLOCK
 _NO_ROWS = np.empty(0, ROW)
 _NO_TALLY = Tally.empty("1x1", 0)
+_COLUMNS = {
+    "failed": "failed",
+    "n_apps": "apps",
+    "n_rubrics": "rubrics",
+    "steps": "steps",
+    "mode_mask": "modes",
+    "side_mask": "side",
+}
+"""For each column of its trajectories, the field of `masks`."""
 _SUMMARY = (
     *("perfect", "score", "k_eff", "steps", "zero_score", "zero_score_steps"),
     *(f"{rate}[{apps}]" for rate in ("perfect", "score") for apps in ("1", "2-3", "4-6", "7+")),
@@ -67,6 +72,7 @@ class Rubric(World):
 
     name = "rubric"
     statistics = STATISTICS
+    summarised = _SUMMARY
 
     correlation: float = parameter(0.778, 0, 1, "How far one factor moves a trajectory's chances")
     task_sd: float = parameter(0.0, 0, 4, "Spread of the log of a task's lasting difficulty")
@@ -108,61 +114,60 @@ class Rubric(World):
     def _seen(self) -> Self:
         return as_kernel_sees(self, Rubric, ("task_sd", "pace_sd", "weights"))
 
-    def _run(self, tables: Batch, first_block: int, tally: Tally, rows: NDArray[Any]) -> None:
-        if tables.values or len(tables) > 1:
+    def _run(self, tables: Batch, tally: Tally, rows: NDArray[Any]) -> None:
+        if not tables.is_single:
             records = numeric_records(self._seen(), np.float32, len(tables), tables.values)
         else:
             records = _own_record(self)
         run_tables(
             *(records, shapes.task_table(self.shape), tables.seeds, tables.task_seeds),
-            *(first_block, tables.tasks, tables.trials),
+            *(tables.first // BLOCK, tables.tasks, tables.trials),
             *(tally.by_cell, tally.by_steps, tally.totals, rows),
         )
 
-    def _masks(self, piece: Piece) -> NDArray[Any]:
-        first_block, lead_in = divmod(piece.first, BLOCK)
-        rows = np.empty((lead_in + piece.tasks) * piece.trials, ROW)
-        self._run(piece.as_batch(lead_in), first_block, _NO_TALLY, rows)
-        return rows[lead_in * piece.trials :]
+    def _masks(self, tables: Batch) -> NDArray[Any]:
+        drawn, lead_in = tables.from_block()
+        rows = np.empty(len(drawn) * drawn.tasks * drawn.trials, ROW)
+        self._run(drawn, _NO_TALLY, rows)
+        return rows[lead_in:]
 
-    def _count(self, piece: Piece) -> Tally:
-        if overrides(self, Rubric, "masks") or self._seen().weights != rubric_weights.EQUAL:
-            masks = self.masks(piece.tasks, piece.seed, start=piece.first)
-            scores = self._table(masks, piece).column("score")
-            return Tally.of(self.shape, self.budget, masks, scores)
-        tally = Tally.empty(self.shape, self.budget)
-        self._run(piece.as_batch(), piece.first // BLOCK, tally, _NO_ROWS)
-        return tally
+    def _is_plain(self) -> bool:
+        """Whether the kernel alone gives its outcomes and scores."""
+        is_changed = isinstance(self, Staged) or replaces(self, "masks")
+        return not is_changed and self._seen().weights == rubric_weights.EQUAL
 
-    def _table(self, masks: NDArray[Any], piece: Piece) -> Trajectories:
-        columns, weights = _columns(masks), None
+    def _table(self, masks: NDArray[Any], tables: Batch) -> Trajectories:
+        columns, weights = {column: masks[field] for column, field in _COLUMNS.items()}, None
         if self._seen().weights != rubric_weights.EQUAL:
+            piece = tables.piece()
             rubrics = masks["rubrics"][:: piece.trials]
             drawn = rubric_weights.draw_weighting(
                 self._seen().weights, rubrics, piece.task_seed, piece.first
             )
             columns["weighting"] = drawn.repeat(piece.trials)
             weights = rubric_weights.patterns(self._seen().weights).weights
-        return Trajectories(columns, weights=weights, grid=Grid(piece.first, piece.trials))
+        return Trajectories(columns, weights=weights, grid=tables.grid)
 
-    def draw_piece(self, piece: Piece) -> Trajectories:
-        if overrides(self, Rubric, "simulate"):
-            return super().draw_piece(piece)
-        if not overrides(self, Rubric, "masks"):
-            return self._table(self._masks(piece), piece)
-        require_own_tasks(self, piece, "masks")
-        return self._table(self.masks(piece.tasks, piece.seed, start=piece.first), piece)
+    def draw_tables(self, tables: Batch) -> Trajectories | None:
+        if not tables.is_single:
+            is_fixed = {"shape", "weights"}.isdisjoint(tables.values) and self._seen() is self
+            if not (is_fixed and self._is_plain()):
+                return None
+        if replaces(self, "masks"):
+            piece = tables.piece()
+            require_own_tasks(self.name, piece, "masks")
+            return self._table(self.masks(piece.tasks, piece.seed, start=piece.first), tables)
+        return self._table(self._masks(tables), tables)
 
-    def draw_batch(self, tables: Batch) -> Trajectories | None:
-        if self._seen() is not self or overrides(self, Rubric, "simulate", "masks", "draw_piece"):
-            return None
-        if self._seen().weights != rubric_weights.EQUAL or {"shape", "weights"} & set(
-            tables.values
-        ):
-            return None
-        masks = np.empty(len(tables) * tables.tasks * tables.trials, ROW)
-        self._run(tables, 0, _NO_TALLY, masks)
-        return Trajectories(_columns(masks), grid=Grid(0, tables.trials, len(tables)))
+    def _count(self, piece: Piece) -> Tally:
+        if self._is_plain():
+            tally = Tally.empty(self.shape, self.budget)
+            self._run(piece.as_batch(), tally, _NO_ROWS)
+            return tally
+        rows = one_table(self.draw_tables(piece.as_batch()))
+        tally = Tally.of(self.shape, self.budget, _as_masks(rows), rows.column("score"))
+        tally.is_retried = rows.has("attempts")
+        return tally
 
     def tally(
         self, n: int, seed: int, *, threads: int | None = 1, progress: Progress = no_progress
@@ -182,7 +187,10 @@ class Rubric(World):
     def masks(self, n: int, seed: int, *, start: int = 0) -> NDArray[Any]:
         """A record for each trajectory: apps, rubrics, steps, and the bit masks side and failed
         (bit k is rubric k) and modes (bit i is MODES[i])."""
-        return self._masks(Piece.of_simulate(n, seed, start))
+        piece = Piece.of_simulate(n, seed, start)
+        if isinstance(self, Staged):
+            return _as_masks(self.draw_piece(piece))
+        return self._masks(piece.as_batch())
 
     def simulate(self, n: int, seed: int, *, start: int = 0) -> "pd.DataFrame":
         """One row a trajectory. `kinds` has a letter a rubric (S side effect, K knowledge), as
@@ -197,7 +205,9 @@ class Rubric(World):
             "n_apps": rows["apps"].astype(np.int64),
             "n_rubrics": rubrics,
             "passed": passed,
-            "score": self._table(rows, Piece.of_simulate(n, seed, start)).column("score"),
+            "score": self._table(rows, Piece.of_simulate(n, seed, start).as_batch()).column(
+                "score"
+            ),
             "perfect": (passed == rubrics).astype(np.int8),
             "steps": rows["steps"].astype(np.int64),
             "kinds": _spell(rows["side"], rubrics, "KS"),
@@ -220,18 +230,18 @@ class Rubric(World):
         self, n: int, seed: int, *, threads: int | None = 1, progress: Progress = no_progress
     ) -> dict[str, float]:
         tally = self.tally(n, seed, threads=threads, progress=progress)
-        return {statistic: tally[statistic] for statistic in _SUMMARY}
+        return {statistic: tally[statistic] for statistic in self.summarised}
 
     def offers(self, statistic: str) -> bool:
         try:
             reader(statistic)
         except InputError:
             return False
-        return True
+        return not statistic.startswith("success")  # its own name for that is perfect
 
-    def observe(self, statistics: Sequence[str], n: int, seed: int) -> list[float]:
+    def _count_own(self, names: Sequence[str], n: int, seed: int) -> dict[str, float]:
         tally = self.tally(n, seed)
-        return [reader(statistic)(tally) for statistic in statistics]
+        return {name: tally[name] for name in names}
 
 
 @functools.lru_cache(256)
@@ -240,9 +250,11 @@ def _own_record(world: Rubric) -> Any:
     return numeric_records(world._seen(), np.float32)
 
 
-def _columns(masks: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    fields = {"failed": "failed", "n_apps": "apps", "n_rubrics": "rubrics", "steps": "steps"}
-    return {column: masks[field] for column, field in fields.items()}
+def _as_masks(rows: Trajectories) -> NDArray[Any]:
+    masks = np.empty(len(rows), ROW)
+    for column, field in _COLUMNS.items():
+        masks[field] = rows.required(column, "The rubric world's tally, or masks,")
+    return masks
 
 
 def _spell(masks: NDArray[Any], lengths: NDArray[Any], letters: str) -> Any:

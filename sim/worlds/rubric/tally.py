@@ -10,8 +10,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.core.errors import InputError, unknown
+from sim.core.errors import InputError
+from sim.model import registry
 from sim.stats.conjunction import k_eff
+from sim.worlds.rubric import quantities
 from sim.worlds.rubric.kernel import MODE_COUNT, MODES
 from sim.worlds.rubric.shapes import cells
 
@@ -24,12 +26,9 @@ STATISTICS = {
     "score_drop[BIN,BIN]": "Score in the first bin less the second",
     "steps": "Mean steps",
     "zero_score": "Fraction of tasks with no rubric passed",
-    "zero_score_steps": "Mean steps of those",
-    "perfect_within[STEPS]": "Perfect, had the budget been STEPS",
-    "side_effect_pass": "Fraction of side-effect rubrics passed",
-    "knowledge_pass": "Fraction of knowledge rubrics passed",
-    "mode[MODE]": f"Fraction of tasks that lost a rubric to one of: {', '.join(MODES)}",
+    **registry.forms(quantities.WORLD),
 }
+_COUNTED_BIN = re.compile(r"|all|(rubrics )?\d+(-\d+|\+)?")
 
 
 def ratio(top: float, bottom: float) -> float:
@@ -46,6 +45,8 @@ class Tally:
     totals: NDArray[np.int64]
     scores: NDArray[np.float64] | None = None
     """Each cell's summed score, where counts of lost rubrics don't give it."""
+    is_retried: bool = False
+    """Whether its steps are sums over attempts, which no budget cuts."""
     _bins: dict[str, tuple[float, float]] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -58,11 +59,11 @@ class Tally:
     @classmethod
     def of(cls, shape: str, budget: int, masks: NDArray[Any], scores: NDArray[np.float64]) -> Self:
         """Count what `Rubric.masks` gave, as the kernel would have."""
-        tally = cls.empty(shape, budget)
+        tally = cls.empty(shape, max(budget, int(masks["steps"].max())))
         known = np.array([apps * 2**32 + rubrics for apps, rubrics in cells(shape)])
         keys = masks["apps"].astype(np.int64) * 2**32 + masks["rubrics"]
-        if not np.isin(keys, known).all() or masks["steps"].max() > budget:
-            raise InputError("masks gave a task outside the shape, or steps above the budget.")
+        if not np.isin(keys, known).all():
+            raise InputError("masks gave a task outside the shape.")
         cell, lost = known.searchsorted(keys), np.bitwise_count(masks["failed"])
         outcome = np.select([lost == 0, lost == masks["rubrics"]], [PERFECT, ZERO_SCORE], BETWEEN)
         np.add.at(tally.by_cell, (cell, lost), 1)
@@ -74,11 +75,20 @@ class Tally:
         return tally
 
     def __add__(self, other: "Tally") -> "Tally":
-        by_cell, by_steps = self.by_cell + other.by_cell, self.by_steps + other.by_steps
+        shorter, longer = sorted((self.by_steps, other.by_steps), key=np.size)
+        by_cell, by_steps = self.by_cell + other.by_cell, longer.copy()
+        by_steps[:, : shorter.shape[1]] += shorter
         scores = None
         if self.scores is not None or other.scores is not None:
             scores = np.add(self._per_cell[2], other._per_cell[2])
-        return Tally(self.shape, by_cell, by_steps, self.totals + other.totals, scores)
+        return Tally(
+            self.shape,
+            by_cell,
+            by_steps,
+            self.totals + other.totals,
+            scores,
+            self.is_retried or other.is_retried,
+        )
 
     def __getitem__(self, statistic: str) -> float:
         return reader(statistic)(self)
@@ -120,8 +130,8 @@ class Tally:
 
     def share_within(self, row: int, steps: int | None = None) -> float:
         within = self._runs_within[row]
-        if steps is not None and steps >= len(within):
-            return math.nan  # runs were cut off at the budget
+        if steps is not None and (steps >= len(within) or self.is_retried):
+            return math.nan  # what another budget would have left is unknown
         return ratio(within[-1 if steps is None else steps], self.tasks)
 
     def kind_pass(self, side_effect: bool) -> float:
@@ -139,47 +149,47 @@ def _cell_weights(shape: str) -> tuple[NDArray[Any], NDArray[Any]]:
     return rubrics, np.array([(1, lost == 0, lost) for lost in range(rubrics.max() + 1)])
 
 
-def parse_bin(label: str) -> tuple[bool, int, float]:
-    """Whether the bin counts rubrics rather than apps, and its ends."""
-    if label in ("", "all"):
-        return False, 0, math.inf
-    match = re.fullmatch(r"(rubrics )?(\d+)(?:-(\d+)|(\+))?", label)
-    if not match or int(match[3] or match[2]) < int(match[2]):
-        raise InputError(f"bin {label!r}: write it like 1, 2-3, 7+ or 'rubrics 3-5'.")
-    return bool(match[1]), int(match[2]), math.inf if match[4] else int(match[3] or match[2])
-
-
 @functools.lru_cache(1024)
 def _members(shape: str, label: str) -> list[int]:
-    by_rubrics, low, high = parse_bin(label)
-    return [index for index, cell in enumerate(cells(shape)) if low <= cell[by_rubrics] <= high]
+    """The cells of a bin."""
+    return [
+        index
+        for index, (apps, rubrics) in enumerate(cells(shape))
+        if all(
+            low <= (apps if attribute == "apps" else rubrics) <= high
+            for attribute, low, high in registry.parse_bin(label).ranges
+        )
+    ]
 
 
 @functools.lru_cache(1024)
-def reader(statistic: str) -> Callable[[Tally], float]:
-    """The function that computes a statistic, parsed once."""
-    match = re.fullmatch(r"(\w+)(?:\[(.+)\])?", statistic)
-    name, argument = (match[1], match[2] or "") if match else (statistic, "")
-    column = int(name.startswith("score"))
-    match name, argument.split(","):
-        case "perfect" | "score", [label] if parse_bin(label):
+def reader(name: str) -> Callable[[Tally], float]:
+    """The function that reads a statistic from the counts."""
+    statistic = registry.parse(name)
+    quantity, labels = statistic.quantity, statistic.brackets.split(",")
+    are_counted = all(map(_COUNTED_BIN.fullmatch, labels))
+    column = int(quantity.startswith("score"))
+    match quantity, labels:
+        case "success" | "score", [label] if are_counted:
             return lambda tally: tally.rates(label)[column]
-        case "k_eff", [label] if parse_bin(label):
+        case "k_eff", [label] if are_counted:
             return lambda tally: k_eff(*tally.rates(label))
-        case "perfect_drop" | "score_drop", [first, last] if parse_bin(first) and parse_bin(last):
+        case "success_drop" | "score_drop", [first, last] if are_counted:
             return lambda tally: tally.rates(first)[column] - tally.rates(last)[column]
         case "steps", [""]:
-            return lambda tally: tally.mean_steps(0, 1, 2)
+            return lambda tally: tally.mean_steps(PERFECT, BETWEEN, ZERO_SCORE)
         case "zero_score", [""]:
             return lambda tally: tally.share_within(ZERO_SCORE)
         case "zero_score_steps", [""]:
             return lambda tally: tally.mean_steps(ZERO_SCORE)
-        case "perfect_within", [steps] if steps.isdecimal():
-            limit = int(steps)
-            return lambda tally: tally.share_within(PERFECT, limit)
+        case "perfect_within", [steps]:
+            return lambda tally: tally.share_within(PERFECT, int(steps))
         case "side_effect_pass" | "knowledge_pass", [""]:
-            return lambda tally: tally.kind_pass(name == "side_effect_pass")
-        case "mode", [mode] if mode in MODES:
+            return lambda tally: tally.kind_pass(quantity == "side_effect_pass")
+        case "mode", [mode]:
             index = MODES.index(mode)
             return lambda tally: ratio(tally.totals.item(index), tally.tasks)
-    raise InputError(unknown("statistic", statistic, STATISTICS))
+    raise InputError(
+        f"A tally does not count {name}. Use the world's statistics_of, or a bin like 1, 2-3, 7+ "
+        "or 'rubrics 3-5'."
+    )

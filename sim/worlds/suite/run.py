@@ -2,7 +2,6 @@
 
 import functools
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +11,9 @@ from sim.core.portable import exp, logistic, make_normal
 from sim.core.rng import derive, uniforms
 from sim.stats import Episodes
 from sim.stats.groups import Codes, Floats, group_means
+from sim.worlds.suite.parameters import AXES as AXES
+from sim.worlds.suite.parameters import SuiteParameters
 
-if TYPE_CHECKING:
-    from sim.worlds.suite import Suite
-
-AXES = ("instance", "profile", "theme", "start_screen")
 KINDS = ("incoherent", "infeasible", "trivial", "sound")
 TRIVIAL, SOUND = KINDS.index("trivial"), KINDS.index("sound")
 MAX_STEPS = 150
@@ -29,7 +26,9 @@ class SuiteRun:
     each configuration. Agents are "a", "b" and "replay".
     """
 
-    def __init__(self, world: "Suite", seed: int, index: int, task_seed: int | None = None) -> None:
+    def __init__(
+        self, world: SuiteParameters, seed: int, index: int, task_seed: int | None = None
+    ) -> None:
         self.world = world
         self._luck_seed = derive(seed, "suite", index)
         self._seed = self._luck_seed if task_seed is None else derive(task_seed, "suite", index)
@@ -156,7 +155,7 @@ class SuiteRun:
 
 
 @functools.lru_cache(16)
-def design(world: "Suite") -> tuple[Codes, Codes, Codes]:
+def design(world: SuiteParameters) -> tuple[Codes, Codes, Codes]:
     """Each scenario's app, each configuration's scenario, and its place in a stream."""
     app = np.repeat(np.arange(world.apps), world.scenario_counts())
     edges = np.rint(np.arange(len(app) + 1) * world.configurations_run()).astype(np.int64)

@@ -1,26 +1,25 @@
 """Runs of the suite as tables. Apps take turns, so that the first rows already sample them all."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sim.core.errors import InputError, unknown
+from sim.model.batch import Piece
 from sim.model.trajectories import Grid, Trajectories
-from sim.model.world import Piece
 from sim.stats.groups import Codes
+from sim.worlds.suite.parameters import SuiteParameters
 from sim.worlds.suite.run import AXES, KINDS, SuiteRun, design
-
-if TYPE_CHECKING:
-    from sim.worlds.suite import Suite
 
 Columns = Mapping[str, NDArray[Any]]
 
 
 @functools.lru_cache(16)
-def _in_turns(world: "Suite") -> tuple[Codes, Codes]:
+def _in_turns(world: SuiteParameters) -> tuple[Codes, Codes]:
     """A run's configurations with the apps taking turns, and each one's place among the tasks."""
     app, scenario, _ = design(world)
     turn = np.arange(len(app)) - np.searchsorted(app, app)
@@ -28,11 +27,26 @@ def _in_turns(world: "Suite") -> tuple[Codes, Codes]:
     return order, np.cumsum(np.diff(scenario[order], prepend=scenario[order[0]]) != 0)
 
 
+class StagedRun(SuiteRun):
+    """A run of a suite with stages. Its successes have been through them; its true rates not."""
+
+    def __init__(self, world: SuiteParameters, seed: int, index: int) -> None:
+        super().__init__(world, seed, index)
+        self._piece = Piece(index * len(self.app), len(self.app), world.rollouts, seed, seed)
+
+    def successes(self, agent: str = "a") -> NDArray[np.bool_]:
+        by_agent = self.world.draw_agents(self._piece)
+        if agent not in by_agent:
+            raise InputError(unknown("agent", agent, by_agent))
+        order, _ = _in_turns(self.world)
+        return by_agent[agent].passed().reshape(len(order), -1)[np.argsort(order)]
+
+
 def _joined(parts: Sequence[Columns]) -> dict[str, NDArray[Any]]:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def by_agent(world: "Suite", piece: Piece) -> dict[str, Trajectories]:
+def by_agent(world: SuiteParameters, piece: Piece) -> dict[str, Trajectories]:
     """A task is a scenario, and each of its configurations gets `piece.trials` trials."""
     order, place = _in_turns(world)
     in_a_run, end = int(place[-1]) + 1, piece.first + piece.tasks
@@ -64,7 +78,9 @@ def by_agent(world: "Suite", piece: Piece) -> dict[str, Trajectories]:
     }
 
 
-def frame(world: "Suite", piece: Piece) -> pd.DataFrame:
+def frame(
+    world: SuiteParameters, piece: Piece, run_of: Callable[[int, int], SuiteRun]
+) -> pd.DataFrame:
     """What `Suite.simulate` gives. Here `piece` counts trajectories, and not tasks."""
     (app, scenario, _), (order, _) = design(world), _in_turns(world)
     agents, size = world.agents(), world.run_size()
@@ -81,7 +97,7 @@ def frame(world: "Suite", piece: Piece) -> pd.DataFrame:
     whole["app"][:] = app[scenario[order], None, None]
     whole["trial"][:] = (earlier[:, None] * world.rollouts + np.arange(world.rollouts))[:, :, None]
     for place, index in enumerate(runs):
-        run = world.run(piece.seed, index)
+        run = run_of(piece.seed, index)
         whole["task"][place] = (index * len(app) + scenario[order])[:, None, None]
         for axis, level in zip(AXES, run.levels, strict=True):
             whole[axis][place] = level[order, None, None]

@@ -14,7 +14,7 @@ lasting difficulty, exp(task_sd·z), multiplies the odds of dead_end and slip. W
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -24,17 +24,14 @@ from pydantic import Field
 from sim.core.errors import check_range
 from sim.core.parallel import Progress, no_progress, ordered_map, spans
 from sim.core.rng import BLOCK
+from sim.legacy.overrides import as_kernel_sees, replaces, require_own_tasks, require_same_outcomes
 from sim.model import MAX_TRAJECTORIES, World, parameter, probability
-from sim.model.stage import interleaved, trial_seed
-from sim.model.trajectories import Grid, Trajectories
-from sim.model.world import Piece
-from sim.worlds.subclasses import (
-    as_kernel_sees,
-    overrides,
-    require_own_tasks,
-    require_same_outcomes,
-)
-from sim.worlds.web.kernel import COUNTS, FLAGS, MAX_LENGTH, MAX_LOOP, run_blocks
+from sim.model.batch import Batch, Piece
+from sim.model.params import numeric_records
+from sim.model.stage import in_task_order, trial_seeds
+from sim.model.trajectories import Trajectories
+from sim.model.world import Staged
+from sim.worlds.web.kernel import COUNTS, FLAGS, MAX_LENGTH, MAX_LOOP, run_tables
 from sim.worlds.web.poisson import poisson_tables
 from sim.worlds.web.tally import AGENTS, DIFFICULTIES, SELECTIONS, STATISTICS, Tally
 
@@ -47,6 +44,7 @@ _BENCHMARKS = {
 }
 _LONGEST_EASY_AND_MEDIUM = [DIFFICULTIES[name].stop - 1 for name in ("easy", "medium")]
 _DIFFICULTY_OF_LENGTH = np.searchsorted(_LONGEST_EASY_AND_MEDIUM, np.arange(MAX_LENGTH + 1))
+_IN_TABLES = {"benchmark", "greedy_wander", "explorer_wander"}  # which a batch of tables shares
 _SUMMARY = (
     *("success", "label", "stuck", "steps[succeeded]", "steps[failed]"),
     *(f"{name}[{agent}]" for name in ("success", "efficiency") for agent in AGENTS),
@@ -60,6 +58,7 @@ class Web(World):
 
     name = "web"
     statistics = STATISTICS
+    summarised = _SUMMARY
 
     benchmark: Literal["deep", "shallow"] = Field(
         "deep", description="Reference lengths: deep is 2 to 16 steps, shallow 1 to 4"
@@ -85,40 +84,44 @@ class Web(World):
         self, n: int, seed: int, *, start: int = 0, threads: int | None = 1
     ) -> dict[str, NDArray[Any]]:
         """The columns of `simulate` as arrays, without the cost of a DataFrame."""
-        return self._one_trial(Piece.of_simulate(n, seed, start), 0, threads)
+        piece = Piece.of_simulate(n, seed, start)
+        if isinstance(self, Staged):
+            return _as_columns(self.draw_piece(piece))
+        return self._run(piece.as_batch(), threads)
 
-    def _one_trial(self, piece: Piece, trial: int, threads: int | None) -> dict[str, NDArray[Any]]:
-        first_block, lead_in = divmod(piece.first, BLOCK)
-        size = lead_in + piece.tasks
+    def _run(self, tables: Batch, threads: int | None = 1) -> dict[str, NDArray[Any]]:
+        drawn, lead_in = tables.from_block()
+        seen, series = as_kernel_sees(self, Web, ("task_sd",)), len(drawn) * drawn.trials
+        size = series * drawn.tasks
         counts, flags = np.empty((len(COUNTS), size), np.int32), np.empty((len(FLAGS), size), bool)
         fixed = (
-            as_kernel_sees(self, Web, ("task_sd",)).record(np.float32),
+            numeric_records(seen, np.float32, len(drawn), drawn.values),
             _length_tickets(self.benchmark),
             poisson_tables((self.greedy_wander, self.explorer_wander), MAX_LENGTH),
-            (
-                np.uint64(piece.task_seed),
-                np.uint64(piece.seed),
-                np.uint64(trial_seed(piece.seed, trial)),
-            ),
+            drawn.task_seeds,
+            trial_seeds(drawn.seeds, drawn.trials),
         )
 
         def fill(span: tuple[int, int]) -> None:
-            part = slice(span[0], sum(span))
-            block = first_block + span[0] // BLOCK
-            run_blocks(*fixed, block, tuple(counts[:, part]), tuple(flags[:, part]))
+            part, block = slice(span[0], sum(span)), (drawn.first + span[0]) // BLOCK
+            run_tables(*fixed, block, tuple(counts[:, part]), tuple(flags[:, part]))
 
-        list(ordered_map(fill, spans(size, self.chunk), threads))
-        return dict(zip(COUNTS + FLAGS, [*counts[:, lead_in:], *flags[:, lead_in:]], strict=True))
+        list(ordered_map(fill, spans(size, self.chunk if series == 1 else size), threads))
+        return {
+            name: in_task_order(values, len(drawn), drawn.trials)[lead_in:]
+            for name, values in zip(COUNTS + FLAGS, [*counts, *flags], strict=True)
+        }
 
-    def draw_piece(self, piece: Piece) -> Trajectories:
-        if overrides(self, Web, "simulate"):
-            return super().draw_piece(piece)
-        if overrides(self, Web, "columns"):
-            require_own_tasks(self, piece, "columns")
-            trials = [self.columns(piece.tasks, piece.seed, start=piece.first)]
+    def draw_tables(self, tables: Batch) -> Trajectories | None:
+        if not tables.is_single and (type(self) is not Web or _IN_TABLES & set(tables.values)):
+            return None
+        drawn: Mapping[str, NDArray[Any]]
+        if replaces(self, "columns"):
+            piece = tables.piece()
+            require_own_tasks(self.name, piece, "columns")
+            drawn = self.columns(piece.tasks, piece.seed, start=piece.first)
         else:
-            trials = [self._one_trial(piece, trial, 1) for trial in range(piece.trials)]
-        drawn = {name: interleaved([trial[name] for trial in trials]) for name in trials[0]}
+            drawn = self._run(tables)
         columns = {
             "failed": drawn["violated"].astype(np.uint32),
             "n_rubrics": drawn["requirements"].astype(np.uint32),
@@ -128,7 +131,7 @@ class Web(World):
             **{name: drawn[name] for name in ("steps", "stuck", "label", "probe")},
         }
         labels = {"group": list(DIFFICULTIES), "style": list(AGENTS)}
-        return Trajectories(columns, labels, grid=Grid(piece.first, piece.trials))
+        return Trajectories(columns, labels, grid=tables.grid)
 
     def simulate(self, n: int, seed: int, *, start: int = 0) -> "pd.DataFrame":
         """One row a run. Bit j − 1 of `violated` is requirement j; `label` is the simulated
@@ -161,14 +164,24 @@ class Web(World):
         self, n: int, seed: int, *, threads: int | None = 1, progress: Progress = no_progress
     ) -> dict[str, float]:
         tally = self.tally(n, seed, threads=threads, progress=progress)
-        return {statistic: tally[statistic] for statistic in _SUMMARY}
+        return {statistic: tally[statistic] for statistic in self.summarised}
 
     def offers(self, statistic: str) -> bool:
         return statistic in SELECTIONS
 
-    def observe(self, statistics: Sequence[str], n: int, seed: int) -> list[float]:
+    def _count_own(self, names: Sequence[str], n: int, seed: int) -> dict[str, float]:
         tally = self.tally(n, seed)
-        return [tally[statistic] for statistic in statistics]
+        return {name: tally[name] for name in names}
+
+
+def _as_columns(rows: Trajectories) -> dict[str, NDArray[Any]]:
+    """What `Web.columns` gives, from its trajectories."""
+    names = {"reference_steps": "length", "requirements": "n_rubrics"}
+    names |= {"violated": "failed", "explorer": "style"}
+    return {
+        name: rows.column(names.get(name, name)).astype(np.int32 if name in COUNTS else bool)
+        for name in COUNTS + FLAGS
+    }
 
 
 @functools.cache

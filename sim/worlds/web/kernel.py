@@ -184,38 +184,50 @@ def _write(columns: Any, offset: int, n: int, sources: Any) -> None:
             column[j] = source[j]
 
 
+@step
+def _run_block(
+    lanes: Any, n: int, p: Any, lengths: Any, wanders: Any, seeds: Any, block: int
+) -> None:
+    task_seed, agent_seed, seed = seeds
+    _draw_tasks(lanes, n, p, lengths, agent_seed, task_seed, block)
+    _draw_errors(lanes, n, MAX_LENGTH, p.dead_end, p.recover, p.task_sd, seed, DEAD_END, block)
+    _walk(lanes, n)
+    _draw_errors(lanes, n, MAX_REQUIREMENTS, p.slip, p.repair, p.task_sd, seed, SLIP, block)
+    _meet_requirements(lanes, n, p)
+    _wander(lanes, n, wanders, start_state(seed, WANDER, 0, block))
+    _loop(lanes, n, p, start_state(seed, LOOP, 0, block))
+    _label(lanes, n, p, seed, block)
+    _probe(lanes, n, p.probe, start_state(task_seed, PROBE, 0, block))
+
+
 @kernel
-def run_blocks(
-    p: Any,
+def run_tables(
+    records: NDArray[Any],
     lengths: NDArray[np.uint8],
     wanders: NDArray[Any],
-    seeds: tuple[np.uint64, np.uint64, np.uint64],
+    task_seeds: NDArray[np.uint64],
+    trial_seeds: NDArray[np.uint64],
     first_block: int,
     counts: tuple[NDArray[np.int32], ...],
     flags: tuple[NDArray[np.bool_], ...],
 ) -> None:
-    """Fill the columns COUNTS and FLAGS with one trial of the tasks from the start of a block.
+    """Fill the columns COUNTS and FLAGS, in order of table, trial and task, from a block's start.
 
-    The three seeds are those of the tasks, of the agent, and of this trial.
+    `trial_seeds` has a row for each table. Its first trial's seed is also the agent's.
     """
-    task_seed, agent_seed, seed = seeds
-    scratch, total = np.empty(1, LANES), len(counts[0])
-    for offset in range(0, total, BLOCK):
-        lanes, block = scratch[0], first_block + offset // BLOCK
-        n = min(BLOCK, total - offset)
-        _draw_tasks(lanes, n, p, lengths, agent_seed, task_seed, block)
-        _draw_errors(lanes, n, MAX_LENGTH, p.dead_end, p.recover, p.task_sd, seed, DEAD_END, block)
-        _walk(lanes, n)
-        _draw_errors(lanes, n, MAX_REQUIREMENTS, p.slip, p.repair, p.task_sd, seed, SLIP, block)
-        _meet_requirements(lanes, n, p)
-        _wander(lanes, n, wanders, start_state(seed, WANDER, 0, block))
-        _loop(lanes, n, p, start_state(seed, LOOP, 0, block))
-        _label(lanes, n, p, seed, block)
-        _probe(lanes, n, p.probe, start_state(task_seed, PROBE, 0, block))
-        _write(counts, offset, n, (lanes.length, lanes.requirements, lanes.steps, lanes.violated))
-        _write(
-            flags, offset, n, (lanes.explorer, lanes.stuck, lanes.success, lanes.label, lanes.probe)
-        )
+    scratch, done, tasks = np.empty(1, LANES), 0, len(counts[0]) // trial_seeds.size
+    for table in range(len(records)):
+        for seed in trial_seeds[table]:
+            seeds = task_seeds[table], trial_seeds[table, 0], seed
+            for offset in range(0, tasks, BLOCK):
+                lanes, n = scratch[0], min(BLOCK, tasks - offset)
+                block = first_block + offset // BLOCK
+                _run_block(lanes, n, records[table], lengths, wanders, seeds, block)
+                counted = lanes.length, lanes.requirements, lanes.steps, lanes.violated
+                flagged = lanes.explorer, lanes.stuck, lanes.success, lanes.label, lanes.probe
+                _write(counts, done, n, counted)
+                _write(flags, done, n, flagged)
+                done += n
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Integer counts of many web runs, and the statistics that they give."""
 
+import functools
 import itertools
 import math
 from collections.abc import Mapping
@@ -10,21 +11,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.core.errors import InputError, unknown
+from sim.model.registry import PERCENT, Quantity, declare, forms
 from sim.worlds.web.kernel import COUNTS, FLAGS, MAX_LENGTH, TALLIED, add_to_tally
 
 AGENTS = ("greedy", "explorer")
 DIFFICULTIES = {"easy": slice(1, 6), "medium": slice(6, 11), "hard": slice(11, None)}
 _OUTCOMES = ("failed", "succeeded")
 
+_own = functools.partial(Quantity, world="web", brackets="[GROUP]")
+declare(
+    _own("label", "label", PERCENT, "Fraction that the simulated labeller passes"),
+    _own("stuck", "stuck", PERCENT, "Fraction that end in a loop"),
+    _own("probe", "probe", PERCENT, "Fraction of the tasks that a plain search solves"),
+    _own(
+        "efficiency",
+        "efficiency",
+        "",
+        "Mean of steps / reference steps, over successful trajectories only",
+        term=lambda column: column("steps") / column("length"),
+        among="success",
+    ),
+)
 STATISTICS = {
     "success[GROUP]": "Fraction that meet every requirement. GROUP is optional: an agent "
     "(greedy, explorer), a difficulty (easy, medium, hard), an outcome (failed, succeeded), or "
     "several in that order, like greedy,hard",
-    "label[GROUP]": "Fraction that the simulated labeller passes",
-    "stuck[GROUP]": "Fraction that end in a loop",
-    "probe[GROUP]": "Fraction of the tasks that a plain search solves",
     "steps[GROUP]": "Mean steps",
-    "efficiency[GROUP]": "Mean of steps / reference steps, over successful trajectories only",
+    **forms("web"),
 }
 
 
