@@ -27,7 +27,7 @@ from sim.analysis.leaderboard import leaderboard
 from sim.core.errors import InputError, unknown
 from sim.model.columns import group_codes
 from sim.output.text import number
-from sim.parsing.sheet import cell_text
+from sim.parsing.cells import cell_text
 from sim.readers.columns import ReadOptions
 from sim.readers.files import Data
 from sim.readers.reading import load

@@ -51,6 +51,7 @@ READING = {
         ),
     ],
     "threshold": option(float, "X", "The lowest score that passes."),
+    "scale": option(float, "X", "The highest possible score, if it is not 1."),
     "unscored": option(str, "skip|fail", "Leave out missing scores (default), or fail them."),
     "pool": Annotated[
         bool | None, Option("--pool", help="The files are shards or runs of one agent.")

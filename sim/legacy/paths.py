@@ -15,7 +15,7 @@ MOVED = {
     "sim.parallel": "sim.core.parallel",
     "sim.params": "sim.model",
     "sim.rng": "sim.core.rng",
-    "sim.tables": "sim.parsing.sheet",
+    "sim.tables": "sim.legacy.tables",
     "sim.text": "sim.output.text",
 }
 

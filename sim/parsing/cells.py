@@ -19,14 +19,22 @@ _FAILS = (
     *("unresolved", "unsolved", "unsuccessful", "✗", "✘", "❌"),
     *(f"not {word}" for word in _PASSES if word.endswith(("ed", "ful", "correct"))),
 )
+_NO_VERDICT = (
+    *("error", "errored", "crash", "crashed", "invalid", "skipped", "pending", "missing"),
+    *("unsure", "uncertain", "unclear", "unknown", "inconclusive", "undetermined"),
+    *("unscored", "ungraded", "unjudged", "not run", "not sure", "not evaluated"),
+)
 VERDICTS = {
     **dict.fromkeys(_PASSES, 1.0),
     **dict.fromkeys(_FAILS, 0.0),
-    **dict.fromkeys(("error", "crash", "crashed"), math.nan),
+    **dict.fromkeys(_NO_VERDICT, math.nan),
 }
 """The words that stand for an outcome, in lower case."""
 NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—", "?"}
 MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+UNSAVED = "#FORMULA"
+"""Stands in a workbook's cell for a formula whose value was never saved."""
+RECALCULATE = "Its formula has no saved value: open the workbook, recalculate it and save it."
 _ESCAPED = tuple(f"'{start}" for start in FORMULA_STARTS)
 
 
@@ -50,9 +58,12 @@ def column_key(name: str) -> str:
 
 
 def to_number(cell: str) -> float:
-    """Read 0.5, 0,5 or 50%. An empty cell, NA or a dash is NaN. A ValueError gives the fix."""
+    """Read 0.5, 0,5, $0.5 or 50%. An empty cell, NA or a dash is NaN. ValueError gives the fix."""
     if cell.lower() in NO_VALUE:
         return math.nan
+    if cell == UNSAVED:
+        raise ValueError(RECALCULATE)
+    cell = cell.removeprefix("$")
     if MAYBE_THOUSANDS.fullmatch(cell):
         raise ValueError("The comma may mark decimals or thousands: use a point, or leave it out.")
     try:

@@ -1,22 +1,16 @@
-"""Delimited text: where its header is, and its rows as columns.
-
-Arrow parses a regular file. It refuses one with short or long rows and names no line, so the csv
-module reads those.
-"""
+"""Delimited text: where its header is, and its rows."""
 
 import csv
-import io
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from array import array
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-from numpy.typing import NDArray
 
 from sim.core.errors import InputError
+from sim.parsing.account import PassedOver
 from sim.parsing.cells import cell_text, column_key, is_outcome
 
 _SEPARATORS = ",;\t|"
@@ -25,22 +19,27 @@ _HEAD_LINES, _HEAD_CHARACTERS = 50, 10**6
 _CELL_LINES = 5000
 """Lines that are searched for the end of a quoted cell in the head."""
 _LONGEST_CELL = 2**31 - 1
-_CLOSING = "\n\n"
-"""An empty last line is swallowed by a cell that was left open, which then shows."""
+_CELLS_AT_ONCE = 10**5
+"""Python's strings are large, so cells move to an Arrow array in batches."""
 
 
 class Header(NamedTuple):
     names: list[str]
     separator: str
+    lines_above: int
     last_line: int
+    note: str = ""
+    """What was made of rows that are one cell longer than the header."""
 
 
-class Cut(NamedTuple):
-    """A file's rows: the first and last line of each, and the wanted columns as text."""
+class Body(NamedTuple):
+    """The rows below a header."""
 
-    first: NDArray[np.int64]
-    last: NDArray[np.int64]
-    columns: list[Any]
+    batches: list[Any]
+    """Arrow arrays of cells, one row after another."""
+    lines: Sequence[int]
+    """Where each row starts."""
+    passed_over: tuple[PassedOver, ...]
 
 
 class _Row(NamedTuple):
@@ -74,9 +73,11 @@ def find_header(text: str, source: str, names: Collection[str]) -> Header:
             )
     titles = list(map(cell_text, header.cells))
     below = [row for row in rows if row.separator == header.separator and row.first > header.last]
-    if _has_row_names(len(titles), below, lines):
+    has_row_names, note = _row_names(header, below, lines, keys)
+    if has_row_names:
         titles.insert(0, "")
-    return Header(titles, header.separator, header.last)
+    note = note and f"{source}: {note}"
+    return Header(titles, header.separator, header.first - 1, header.last, note)
 
 
 def _width(row: _Row, known: int) -> int:
@@ -100,114 +101,104 @@ def _early_rows(lines: Sequence[str], separator: str) -> Iterator[_Row]:
         at += span
 
 
-def _has_row_names(width: int, rows: Sequence[_Row], lines: Sequence[str]) -> bool:
-    """R starts each row with its name, and gives that column no title.
+def _row_names(
+    header: _Row, rows: Sequence[_Row], lines: Sequence[str], known: Collection[str]
+) -> tuple[bool, str]:
+    """Whether each row starts with its name, under no title, as R writes; and a note on that.
 
-    An unquoted decimal comma adds a cell too, so a comma-separated file needs both of R's signs.
+    An unquoted decimal comma adds a cell too, and so does a separator at the end of each row.
+    There, the first cells need both of R's signs: quotation marks and numbers.
     """
-    if not rows or max(len(row.cells) for row in rows) != width + 1:
-        return False
-    names = {row.cells[0] for row in rows}
-    full = all(
-        lines[row.first - 1].count(row.separator) >= width or row.last > row.first for row in rows
-    )
-    if len(names) < len(rows) or not full:
-        return False
+    width, names = len(header.cells), {row.cells[0] for row in rows}
+
+    def is_longer(row: _Row) -> bool:
+        return lines[row.first - 1].count(row.separator) >= width or row.last > row.first
+
+    if not rows or not all(map(is_longer, rows)) or len(names) < len(rows):
+        return False, ""
+    filled = max(len(row.cells) for row in rows)
+    ends_empty = filled <= width
+    if filled > width + 1 or (ends_empty and is_longer(header)):
+        return False, ""
     quoted = all(lines[row.first - 1].startswith('"') for row in rows)
     numbered = all(name.isdigit() for name in names)
-    return (quoted and numbered) if rows[0].separator == "," else (quoted or numbered)
-
-
-def split(text: str, source: str, header: Header, wanted: Mapping[int, bool]) -> Cut:
-    """The rows below the header. `wanted` says of each position whether it should hold numbers."""
-    start = 0
-    for _ in range(header.last_line):
-        start = text.find("\n", start) + 1 or len(text)
-    cut = _split_regular(text, start, header, list(wanted))
-    if cut is None:
-        cut = _split_any(text[start:] + _CLOSING, source, header, wanted)
-    if (cut.last > cut.first).any():
-        numeric = [position for position in wanted if wanted[position]]
-        _refuse_swallowed_rows(text.split("\n"), cut, source, header, numeric)
-    return cut
-
-
-def _split_regular(text: str, start: int, header: Header, wanted: Sequence[int]) -> Cut | None:
-    """The rows from the character `start` on, or None if they need the csv module."""
-    separator, quoted = re.escape(header.separator), '"' in text
-    if quoted:
-        if re.search(rf'{separator} +"(?!"[^{separator}\n])', text):
-            return None  # Arrow takes a quotation mark after a space for text
-        text = text.rstrip("\n") + _CLOSING
-    names = list(map(str, range(len(header.names))))
-    # Any cell may hold a line break, so counting lines takes every column.
-    read = names if quoted else [names[position] for position in wanted] or names[:1]
-    # Arrow's own copy of a large text takes a quarter of the time of `text.encode()`.
-    content = pa.array([text], pa.large_string()).buffers()[-1]
-    try:
-        table = pyarrow.csv.read_csv(
-            content.slice(len(text[:start].encode())),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
-            pyarrow.csv.ParseOptions(
-                delimiter=header.separator, newlines_in_values=quoted, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False,
-                column_types=dict.fromkeys(read, pa.string()),
-                include_columns=read,
-            ),
+    if ends_empty:  # a known column that names would leave empty speaks against them
+        has_names = quoted and numbered and column_key(header.cells[filled - 1]) not in known
+    else:
+        has_names = (quoted and numbered) if header.separator == "," else (quoted or numbered)
+    longer = "each row has one cell more than the header"
+    if has_names:
+        return True, (
+            f"{longer}, so the first is taken as the row's name, as R writes it. If the extra cell "
+            "is another one, give it a title."
         )
-    except pa.ArrowInvalid:
-        return None
-    first = last = np.arange(header.last_line + 1, header.last_line + 1 + len(table))
-    if quoted and (lines := text.count("\n", start)) != len(table):
-        breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
-        last = last + np.cumsum(breaks)
-        first = last - breaks
-        if last[-1] != header.last_line + lines:
-            return None
-    rows = len(table) - 1 if quoted else len(table)  # without the empty line that was added
-    return Cut(first[:rows], last[:rows], [table[names[at]][:rows] for at in wanted])
+    return False, (
+        f"{longer}, and the last, which is empty, is left out. If the rows start with their "
+        "names, as R writes them, then every title is over the wrong column: put "
+        f"{'row' + header.separator!r} in front of the header."
+    )
 
 
-def _split_any(body: str, source: str, header: Header, wanted: Collection[int]) -> Cut:
-    width, separator, above = len(header.names), header.separator, header.last_line
-    reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True)
-    line, end = above + 1, above + body.count("\n")
-    spans: list[tuple[int, int]] = []
+def split(text: str, source: str, header: Header, names: Collection[str]) -> Body:
+    """The rows below the header, which must all be as wide as it is."""
+    keys = set(map(column_key, names))
+    known = [at for at, title in enumerate(header.names) if column_key(title) in keys]
+    width, batches, starts, empty = len(header.names), [], array("q"), []
     cells: list[str] = []
-    for row in reader:
-        last = above + reader.line_num
-        if last == end and row:
-            raise InputError(f"{source}, line {line}: a quotation mark is never closed. Close it.")
-        if len(row) >= width and not "".join(row[width:]).strip():
-            spans.append((line, last))
-            cells += [row[position] for position in wanted]
-        elif "".join(row).strip():
-            fix = f"Quote cells that hold {separator!r}" if len(row) > width else "Complete it"
-            if last > line:
-                fix = f"A quotation mark joins it to line {last}. Correct that"
-            raise InputError(
-                f"{source}, line {line}: the header has {width} cells and this row has "
-                f"{len(row)}. {fix}, or delete the row."
-            )
-        line = last + 1
-    first, final = np.array(spans, np.int64).reshape(-1, 2).T
-    columns = [cells[at :: len(wanted)] for at in range(len(wanted))]
-    return Cut(first, final, [pa.chunked_array([texts], pa.string()) for texts in columns])
-
-
-def _refuse_swallowed_rows(
-    lines: Sequence[str], cut: Cut, source: str, header: Header, numeric: Sequence[int]
-) -> None:
-    """In a file that quotes nothing, two stray quotation marks join the rows between them."""
-    joined = cut.last > cut.first
-    for first, last in zip(cut.first[joined].tolist(), cut.last[joined].tolist(), strict=True):
-        rows = [line.split(header.separator) for line in lines[first - 1 : last] if line]
-        if all(len(row) == len(header.names) for row in rows) and any(
-            all(is_outcome(row[position]) for row in rows) for position in numeric
-        ):
+    for first, last, row in _rows(text, source, header):
+        if not "".join(row).strip():
+            empty.append(first)
+            continue
+        if len(row) < width or (len(row) > width and "".join(row[width:]).strip()):
+            raise InputError(f"{source}, line {first}: {_misfit(row, first, last, header)}")
+        if last > first and _are_swallowed_rows(row, header, known):
             raise InputError(
                 f"{source}, line {first}: a quotation mark opens a cell that runs to line {last}, "
                 "yet each of those lines looks like a row. If they are rows, delete the mark."
             )
+        starts.append(first)
+        cells += row[:width]
+        if len(cells) >= _CELLS_AT_ONCE:
+            batches.append(pa.array(cells, pa.string()))
+            cells = []
+    batches.append(pa.array(cells, pa.string()))
+    passed_over = (
+        PassedOver("row", header.lines_above, "above the header"),
+        PassedOver("row", len(empty), "empty", f"line {empty[0]}" if empty else ""),
+    )
+    return Body(batches, starts, passed_over)
+
+
+def _rows(text: str, source: str, header: Header) -> Iterator[tuple[int, int, list[str]]]:
+    """Each row below the header, after the numbers of its first and last line."""
+    lines = (line[0] for line in re.finditer(r".*\n|.+", text))
+    # An empty last line is swallowed by a cell that was left open, which then shows.
+    end = text.count("\n") + (not text.endswith("\n")) + 1
+    below = chain(islice(lines, header.last_line, None), ["\n"])
+    reader = csv.reader(below, delimiter=header.separator, skipinitialspace=True)
+    first = header.last_line + 1
+    for row in reader:
+        last = header.last_line + reader.line_num
+        if last < end:
+            yield first, last, row
+        elif row:
+            raise InputError(f"{source}, line {first}: a quotation mark is never closed. Close it.")
+        first = last + 1
+
+
+def _misfit(row: Sequence[str], first: int, last: int, header: Header) -> str:
+    width = len(header.names)
+    fix = f"Quote cells that hold {header.separator!r}" if len(row) > width else "Complete it"
+    if last > first:
+        fix = f"A quotation mark joins it to line {last}. Correct that"
+    return f"the header has {width} cells and this row has {len(row)}. {fix}, or delete the row."
+
+
+def _are_swallowed_rows(row: Sequence[str], header: Header, known: Sequence[int]) -> bool:
+    """In a file that quotes nothing, two stray quotation marks join the rows between them."""
+    lines = header.separator.join(row).split("\n")
+    rows = [line.split(header.separator) for line in lines if line]
+    if len(rows) < 2 or any(len(cells) != len(header.names) for cells in rows):
+        return False
+    columns = ([cells[at] for cells in rows if cells[at].strip()] for at in known)
+    return any(len(column) > 1 and all(map(is_outcome, column)) for column in columns)

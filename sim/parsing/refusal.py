@@ -1,13 +1,14 @@
 """One refusal for all of a file's problems, with the options that mend them."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from sim.core.errors import InputError
 
 Read = TypeVar("Read")
-_MOST_TRIES = 30
+Item = TypeVar("Item")
+_MOST_TRIES, _MOST_LISTED = 30, 10
 
 
 class Refusal(InputError):
@@ -42,7 +43,7 @@ def with_every_problem(read: Callable[[dict[str, Any]], Read], options: Mapping[
         try:
             found = read(_merged(options, mend))
         except Refusal as refusal:
-            problems += [problem for problem in refusal.problems if problem not in problems]
+            problems = list(dict.fromkeys([*problems, *refusal.problems]))
             further = _merged(mend, refusal.mend)
             if further == mend:
                 break
@@ -57,6 +58,25 @@ def with_every_problem(read: Callable[[dict[str, Any]], Read], options: Mapping[
                 raise Refusal(*problems, **mend)
             return found
     raise Refusal(*problems)
+
+
+def for_each(read: Callable[[Item], Read], items: Iterable[Item]) -> list[Read]:
+    """`read` of each item. A problem with one does not hide those with the others."""
+    found, problems = [], list[str]()
+    mend: dict[str, Any] = {}
+    for item in items:
+        try:
+            found.append(read(item))
+        except Refusal as refusal:
+            problems += refusal.problems
+            mend = _merged(refusal.mend, mend)
+        except InputError as error:
+            problems.append(str(error))
+        if len(problems) >= _MOST_LISTED:
+            break
+    if problems:
+        raise Refusal(*problems, **mend)
+    return found
 
 
 def _merged(options: Mapping[str, Any], mend: Mapping[str, Any]) -> dict[str, Any]:

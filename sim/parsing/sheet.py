@@ -1,122 +1,258 @@
-"""Users' tables, from files, JSON records or DataFrames, as text and numbers."""
+"""A user's table, from a file, JSON records or a DataFrame, as columns of text and numbers."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+import functools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sim.core.errors import InputError, unknown
-from sim.core.parallel import ordered_map
 from sim.parsing import storage
 from sim.parsing.account import PassedOver
-from sim.parsing.cells import MAYBE_THOUSANDS
-from sim.parsing.cells import cell_text as cell_text
-from sim.parsing.cells import column_key as column_key
-from sim.parsing.cells import to_number as to_number
-from sim.parsing.coded import CodedText, from_arrow, from_values
+from sim.parsing.cells import MAYBE_THOUSANDS, cell_text, column_key, to_number
 from sim.parsing.delimited import find_header, split
+from sim.parsing.refusal import Refusal
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """The columns that a reader asked for, under the reader's own spelling of their names."""
+    """A table whose columns are read when they are asked for, since some hold whole transcripts.
+
+    A column is named by its title, in any case. `info.app` reaches into the objects of the column
+    `info`, and `status=done` is true wherever the column `status` says `done`.
+    """
 
     source: str
     header: list[str]
-    """Every column's name, as the user wrote it."""
-    columns: Mapping[str, CodedText | Floats]
+    read: Callable[[int], "pd.Series[Any]"]
+    """Gives the column at a position in the header."""
     places: "pd.Index[Any]"
-    """The number of each row's `unit`."""
+    """The number or the name of each row's `unit`."""
     unit: str = "line"
     passed_over: tuple[PassedOver, ...] = ()
+    notes: tuple[str, ...] = ()
+    _texts: dict[str, pd.Categorical] = field(default_factory=dict, init=False)
 
-    def __contains__(self, name: str) -> bool:
-        return name in self.columns
+    def __post_init__(self) -> None:
+        if not len(self):
+            raise InputError(f"{self.source}: the table has no rows. Give one for each result.")
 
     def __len__(self) -> int:
         return len(self.places)
 
-    def require(self, *names: str) -> None:
-        for name in names:
-            if name not in self:
-                raise InputError(f"{self.source}: {unknown('column', name, self.header)}")
+    def __contains__(self, name: str) -> bool:
+        return column_key(name) in self._positions or self._derived(name) is not None
+
+    @functools.cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for at, title in enumerate(self.header):
+            positions.setdefault(column_key(title), []).append(at)
+        return positions
+
+    def titles(self) -> list[str]:
+        """Those that name just one column."""
+        return [self.header[at[0]] for key, at in self._positions.items() if key and len(at) == 1]
 
     def title(self, name: str) -> str:
         """A column's name as the user wrote it."""
-        return next(title for title in self.header if column_key(title) == column_key(name))
+        positions = self._positions.get(column_key(name))
+        return self.header[positions[0]] if positions else name
 
-    def place(self, row: int) -> str:
-        """Where row number `row` (from 0) stands, for a message."""
-        return f"{self.source}, {self.unit} {self.places[row]}"
+    def column(self, name: str) -> "pd.Series[Any]":
+        """A column's values, as they are stored."""
+        positions = self._positions.get(column_key(name), [])
+        if len(positions) > 1:
+            title = self.title(name)
+            raise InputError(f"{self.source}: two columns are named {title!r}. Rename one.")
+        values = self.read(positions[0]) if positions else self._derived(name)
+        if values is None:
+            raise InputError(f"{self.source}: {unknown('column', name, self.header)}")
+        return values
 
-    def refuse(self, name: str, wrong: NDArray[np.bool_], fix: str) -> NoReturn:
-        """Raise an InputError about the first cell of the column that is `wrong`."""
-        row = int(wrong.argmax())
-        column = self.columns[name]
-        value = column.name(row) if isinstance(column, CodedText) else cell_text(column[row])
-        raise InputError(f"{self.place(row)}: {self.title(name)} is {value[:60]!r}. {fix}")
-
-    def rows(self) -> Iterator[tuple[str, dict[str, str]]]:
-        """Each row's place and its cells as text: for small tables."""
-        texts = {name: list(self.text(name)) for name in self.columns}
-        for row in range(len(self)):
-            yield self.place(row), {name: cells[row] for name, cells in texts.items()}
-
-    def labels(self, name: str) -> CodedText:
-        column = self.columns[name]
-        return column if isinstance(column, CodedText) else from_values(column)
+    def _derived(self, name: str) -> "pd.Series[Any] | None":
+        title, equals, value = name.partition("=")
+        if equals and title in self:
+            cells = self.text(title)
+            is_equal = cells.categories.str.casefold() == cell_text(value).casefold()
+            return pd.Series(is_equal[cells.codes]) if is_equal.any() else None
+        title, dot, path = name.partition(".")
+        if dot and title in self:
+            inner = [dig(value, path) for value in self.column(title)]
+            if any(value is not None for value in inner):  # or else it is misspelt
+                return pd.Series(inner, dtype=object)
+        return None
 
     def text(self, name: str) -> pd.Categorical:
-        return self.labels(name).categorical()
+        """A column as labels, in order of appearance. A missing one is ""."""
+        if name not in self._texts:
+            codes, cells = _distinct(self.column(name))
+            merged, labels = pd.factorize(np.array(cells, object))
+            self._texts[name] = categorical(merged[codes], labels)
+        return self._texts[name]
 
     def numbers(self, name: str, words: Mapping[str, float] | None = None) -> Floats:
         """The column as `to_number` reads it. `words`, in lower case, stand for numbers too."""
-        column, words = self.columns[name], words or {}
-        if not isinstance(column, CodedText):
-            return column
-        cells = column.names.to_pylist()
-        values = np.empty(len(cells))
+        column, words = self.column(name), words or {}
+        if pd.api.types.is_numeric_dtype(column):
+            return column.to_numpy(np.float64, na_value=np.nan)
+        codes, cells = _distinct(column)
+        try:
+            return np.fromiter(map(float, cells), np.float64).take(codes)
+        except ValueError:
+            values = np.empty(len(cells))
         if any("," in cell and not MAYBE_THOUSANDS.fullmatch(cell) for cell in cells):
             cells = [cell.replace(",", ".") for cell in cells]  # 0,875 settles what 1,000 means
         for code, cell in enumerate(cells):
             try:
                 values[code] = words[cell.lower()] if cell.lower() in words else to_number(cell)
             except ValueError as error:
-                self.refuse(name, column.codes == code, str(error))
-        return values.take(column.codes)
+                self.refuse(name, codes == code, str(error))
+        return values.take(codes)
+
+    def rows(self) -> Iterator[tuple[str, dict[str, str]]]:
+        """Each row's place and its cells as text: for small tables."""
+        texts = {title: list(self.text(title)) for title in self.titles()}
+        for row in range(len(self)):
+            yield self.place(row), {title: cells[row] for title, cells in texts.items()}
+
+    def require(self, *names: str) -> None:
+        for name in names:
+            self.column(name)
+
+    def place(self, row: int) -> str:
+        """Where row number `row` (from 0) stands, for a message."""
+        return f"{self.source}, {self.unit} {self.places[row]}"
+
+    def first(self, name: str, where: Flags) -> str:
+        """The place and the value of a column's first cell that is marked, for a message."""
+        row = int(where.argmax())
+        value = cell_text(self.column(name).iloc[row])
+        return f"{self.place(row)}: {self.title(name)} is {value[:60]!r}."
+
+    def refuse(self, name: str, wrong: Flags, fix: str, **mend: Any) -> NoReturn:
+        more = f" {wrong.sum():,} rows are like that." if wrong.sum() > 1 else ""
+        raise Refusal(f"{self.first(name, wrong)} {fix}{more}", **mend)
+
+    def without(self, rows: Flags, reason: str) -> "Sheet":
+        """A copy that passes over some rows."""
+        first = f"{self.unit} {self.places[int(rows.argmax())]}"
+        return replace(
+            self,
+            read=lambda at: self.read(at)[~rows],
+            places=self.places[~rows],
+            passed_over=(*self.passed_over, PassedOver("row", int(rows.sum()), reason, first)),
+        )
+
+    def with_column(self, title: str, read: Callable[[], Any]) -> "Sheet":
+        """A copy with one more column."""
+        width = len(self.header)
+        return replace(
+            self,
+            header=[*self.header, title],
+            read=lambda at: self.read(at) if at < width else pd.Series(read()),
+        )
 
 
-def read_table(
-    path: Path, names: Collection[str], *, numeric: Collection[str] = (), sheet: str | None = None
-) -> Sheet:
+def categorical(codes: NDArray[Any], labels: Any) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, pd.Index(labels, dtype="object"))
+
+
+def concatenated(parts: Sequence[Any]) -> pd.Categorical:
+    """Columns of labels, one after another."""
+    whole = pd.api.types.union_categoricals(list(parts))
+    return categorical(whole.codes, whole.categories)
+
+
+def _distinct(column: "pd.Series[Any]") -> tuple[NDArray[Any], list[str]]:
+    """Each row's code, and each code's text, so that a value is cleaned and parsed only once."""
+    try:
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+    except TypeError:  # lists or objects from JSON
+        codes, values = pd.factorize(column.map(cell_text))
+    return codes, list(map(cell_text, values.tolist()))
+
+
+def dig(value: Any, path: str) -> Any:
+    """The value at a dotted path such as `info.app`, or None."""
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def read_table(path: Path, names: Collection[str], *, sheet: str | None = None) -> Sheet:
     """Read a table from delimited text, which may be compressed, or from Excel or Parquet.
 
     Args:
         path: The file.
-        names: The columns to read, of which the file may lack any.
-        numeric: Those of `names` to parse as numbers at once where they can be, which is faster.
+        names: Likely titles, by which the header is found.
         sheet: A workbook's sheet. It is needed only if several have some of `names`.
     """
     if path.suffix.lower() in storage.PARQUET:
-        table = frame_table(storage.parquet_columns(path, names), str(path), names, numeric=numeric)
-        return replace(table, header=list(map(cell_text, storage.parquet_header(path)[0])))
+        return parquet_table(path)
     if path.suffix.lower() in storage.WORKBOOKS:
-        return _sheet_table(path, names, numeric, sheet)
-    return parse_table(storage.file_text(path), str(path), names, numeric=numeric)
+        return _workbook_table(path, names, sheet)
+    return parse_table(storage.file_text(path), str(path), names)
 
 
-def _sheet_table(
-    path: Path, names: Collection[str], numeric: Collection[str], sheet: str | None
+def parse_table(text: str, source: str, names: Collection[str]) -> Sheet:
+    """The same from delimited text. `source` names it in messages."""
+    if "\0" in text:
+        raise InputError(f"{source}: this is a binary file. Save the table as UTF-8 CSV.")
+    header = find_header(text, source, names)
+    body = split(text, source, header, names)
+
+    def read(at: int) -> "pd.Series[Any]":
+        width = len(header.names)
+        cells = [batch.take(np.arange(at, len(batch), width)) for batch in body.batches]
+        return pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(cells)))
+
+    places, notes = pd.Index(np.asarray(body.lines)), (header.note,) if header.note else ()
+    return Sheet(source, header.names, read, places, "line", body.passed_over, notes)
+
+
+def frame_table(frame: pd.DataFrame, source: str) -> Sheet:
+    """The same from a DataFrame, whose index then names the rows in messages."""
+    named = [level for level in frame.index.names if level is not None and level not in frame]
+    whole = frame.reset_index(named) if named else frame
+    header = list(map(cell_text, whole.columns))
+    return Sheet(source, header, lambda at: whole.iloc[:, at], frame.index, "row")
+
+
+def record_table(
+    records: Sequence[Mapping[str, Any]], source: str, unit: str, places: Sequence[Any] = ()
 ) -> Sheet:
+    """The same from JSON objects, each of which may have keys of its own."""
+    keys = list(dict.fromkeys(key for record in records for key in record))
+
+    def read(at: int) -> "pd.Series[Any]":
+        return pd.Series([record.get(keys[at]) for record in records], dtype=object)
+
+    index = pd.Index(places or range(1, len(records) + 1))
+    return Sheet(source, list(map(cell_text, keys)), read, index, unit)
+
+
+def parquet_table(path: Path, parts: Sequence[Path] = ()) -> Sheet:
+    """The same from a Parquet file, or from the `parts` of a folder."""
+    titles, _, rows = storage.parquet_header(path, parts)
+
+    def read(at: int) -> "pd.Series[Any]":
+        return storage.parquet_columns(path, [titles[at]], parts)[titles[at]]
+
+    return Sheet(str(path), list(map(cell_text, titles)), read, pd.RangeIndex(1, rows + 1), "row")
+
+
+def _workbook_table(path: Path, names: Collection[str], sheet: str | None) -> Sheet:
     texts = storage.sheets(path)
     if sheet is None:
         keys = set(map(column_key, names))
@@ -124,101 +260,16 @@ def _sheet_table(
             name: len(keys.intersection(map(column_key, find_header(text, name, names).names)))
             for name, text in texts.items()
         }
-        tables = [name for name in texts if known[name] > 1]
-        if len(tables) > 1:
-            raise InputError(
-                f"{path}: the sheets {', '.join(map(repr, tables))} each hold a table. "
-                "Keep one, or for results name one with --records."
-            )
         sheet = max(known, key=known.__getitem__)
+        if len(tables := [name for name in texts if known[name] > 1]) > 1:
+            raise Refusal(
+                f"{path}: the sheets {', '.join(map(repr, tables))} each hold a table. "
+                "Name one with --records.",
+                records=sheet,
+            )
     if sheet not in texts:
         raise InputError(f"{path}: {unknown('sheet', sheet, texts)}")
     source = f"{path}, sheet {sheet}" if len(texts) > 1 else str(path)
-    return replace(parse_table(texts[sheet], source, names, numeric=numeric), unit="row")
-
-
-def parse_table(
-    text: str, source: str, names: Collection[str], *, numeric: Collection[str] = ()
-) -> Sheet:
-    """The same from delimited text. `source` names it in messages."""
-    if "\0" in text:
-        raise InputError(f"{source}: this is a binary file. Save the table as UTF-8 CSV.")
-    header = find_header(text, source, names)
-    found = _match(header.names, names, source)
-    wanted = {position: name in numeric for name, position in found.items()}
-    cut = split(text, source, header, wanted)
-    jobs = zip(cut.columns, wanted.values(), strict=True)
-    read = dict(zip(wanted, ordered_map(lambda job: _parsed(*job), jobs, None), strict=True))
-    columns = {name: read[position] for name, position in found.items()}
-    return _table(source, header.names, columns, pd.Index(cut.first, copy=False), "line")
-
-
-def frame_table(
-    frame: pd.DataFrame,
-    source: str,
-    names: Collection[str],
-    *,
-    numeric: Collection[str] = (),
-    unit: str = "row",
-) -> Sheet:
-    """The same from a DataFrame, whose index then names the rows in messages."""
-    named = [level for level in frame.index.names if level is not None and level not in frame]
-    frame = frame.reset_index(named).set_axis(frame.index) if named else frame
-    header = list(map(cell_text, frame.columns))
-    columns = {}
-    for name, at in _match(header, names, source).items():
-        column = frame.iloc[:, at]
-        ready = name in numeric and pd.api.types.is_numeric_dtype(column)
-        columns[name] = (
-            column.to_numpy(np.float64, na_value=np.nan) if ready else from_values(column)
-        )
-    return _table(source, header, columns, frame.index, unit)
-
-
-def _table(
-    source: str,
-    header: list[str],
-    columns: Mapping[str, CodedText | Floats],
-    places: Any,
-    unit: str,
-) -> Sheet:
-    """The rows that are not empty."""
-    empty = np.full(len(places), bool(columns))
-    for column in columns.values():
-        if empty.any():
-            empty &= column.empty_rows() if isinstance(column, CodedText) else np.isnan(column)
-    if empty.all():
-        raise InputError(f"{source}: the table has no rows. Give one for each result.")
-    if empty.any():
-        filled = ~empty
-        places = places[filled]
-        columns = {
-            name: column.only(filled) if isinstance(column, CodedText) else column[filled]
-            for name, column in columns.items()
-        }
-    return Sheet(source, header, columns, places, unit)
-
-
-def _parsed(texts: Any, numeric: bool) -> Any:
-    """Numbers if they are wanted and all plain, and otherwise labels."""
-    if numeric:
-        with suppress(pa.ArrowInvalid):
-            _plain_numbers(texts[:100])  # Arrow is slow to fail on a whole column of words
-            return _plain_numbers(texts)
-    return from_arrow(texts)
-
-
-def _plain_numbers(texts: Any) -> Any:
-    empty = pc.equal(texts, "")
-    given = pc.if_else(empty, None, texts) if pc.any(empty).as_py() else texts
-    return pc.cast(given, pa.float64()).to_numpy()
-
-
-def _match(header: Sequence[str], names: Collection[str], source: str) -> dict[str, int]:
-    """The position of each of `names` that the header has."""
-    keys = list(map(column_key, header))
-    found = {name: keys.index(column_key(name)) for name in names if column_key(name) in keys}
-    for position in found.values():
-        if keys.count(keys[position]) > 1:
-            raise InputError(f"{source}: two columns are named {header[position]!r}. Rename one.")
-    return found
+    table = parse_table(texts[sheet], source, names)
+    others = [PassedOver("sheet", 1, "not the table", name) for name in texts if name != sheet]
+    return replace(table, unit="row", passed_over=(*table.passed_over, *others))

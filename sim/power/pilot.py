@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sim.analysis.agents import agents_in, having, itemized, mean_of, nested, unscored_sentences
+from sim.analysis.agents import agents_in, having, mean_of, nested, unscored_sentences
 from sim.core.errors import InputError
 from sim.model.columns import group_codes
 from sim.readers.results import Results
@@ -64,10 +64,10 @@ def estimate(results: Results, unscored: str) -> tuple[dict[str, Any], list[str]
 def _unnamed_axes(results: Results) -> list[str]:
     """Unused columns that vary within a configuration as a setting does, not as a measurement."""
     assert results.origin is not None
-    configuration = group_codes(itemized(results), "agent", "app", "task", *results.axes)
+    configuration = group_codes(results, "agent", "app", "task", *results.axes)
     axes = []
     for name, column in results.origin.others().items():
-        level, values = pd.factorize(column.categorical())
+        level, values = pd.factorize(column)
         cells = combine(configuration, level).max() + 1
         if cells == configuration.max() + 1:
             continue

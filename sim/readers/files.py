@@ -1,7 +1,7 @@
 """From a path to its rows, whatever the format."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,24 +12,17 @@ from sim.core.errors import InputError
 from sim.model.trajectories import Trajectories
 from sim.output.files import PathLike
 from sim.parsing import storage
+from sim.parsing.refusal import Refusal, for_each
+from sim.parsing.sheet import dig, frame_table, parquet_table, parse_table, read_table
 from sim.readers import folders
-from sim.readers.columns import USUAL, Request
-from sim.readers.formats import id_lists, inspect_ai, mypcbench, recognise
+from sim.readers.columns import OUTCOMES, Request, usual_names
+from sim.readers.formats import id_lists, inspect_ai, mypcbench, recognise, taubench
 from sim.readers.layouts import ITSELF, PLACEHOLDER, find_records, headline
-from sim.readers.source import Record, Source, dig, parse_json
+from sim.readers.source import TABLE, Record, Source, parse_json
 
 _Item = PathLike | pd.DataFrame | Trajectories
 Data = _Item | Iterable[_Item] | Mapping[str, _Item | Iterable[_Item]]
-_TABLES = (
-    ".csv",
-    ".tsv",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".eval",
-    *storage.WORKBOOKS,
-    *storage.PARQUET,
-)
+_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".eval")
 _DIGIWORLD = ("all_metrics.jsonl", "trajectories/all_metrics.jsonl")
 
 
@@ -46,15 +39,27 @@ def path_sources(path: Path, asked: Request) -> list[Source]:
         ) from None
 
 
-def declared_axes(attrs: dict[Any, Any]) -> tuple[str, ...]:
+def is_table(path: Path) -> bool:
+    """Whether a file's name says that it could hold results."""
+    suffix = storage.unpacked_name(path).suffix.lower()
+    return suffix in (*_TABLES, *storage.WORKBOOKS, *storage.PARQUET)
+
+
+def _declared_axes(attrs: dict[Any, Any], header: Sequence[str]) -> tuple[str, ...]:
     """The columns that a DataFrame declares in `attrs["axis"]`."""
     axes = attrs.get("axis") or ()
-    return (axes,) if isinstance(axes, str) else tuple(map(str, axes))
+    return tuple(axis for axis in ([axes] if isinstance(axes, str) else axes) if axis in header)
 
 
 def frame_source(name: str, frame: pd.DataFrame) -> Source:
-    axes = tuple(axis for axis in declared_axes(frame.attrs) if axis in frame)
-    return Source(Path(name), frame, unit="row", axes=axes)
+    sheet = frame_table(frame, name)
+    return Source(Path(name), sheet, axes=_declared_axes(frame.attrs, sheet.header))
+
+
+def _parquet(path: Path, parts: Sequence[Path] = ()) -> Source:
+    header, attrs, _ = storage.parquet_header(path, parts)
+    sheet = parquet_table(path, parts)
+    return Source(path, sheet, files=parts or [path], axes=_declared_axes(attrs, header))
 
 
 def _file(path: Path, asked: Request) -> Source:
@@ -62,10 +67,10 @@ def _file(path: Path, asked: Request) -> Source:
     if suffix == ".eval":
         return inspect_ai.source(path, asked)
     if suffix in storage.WORKBOOKS:
-        return Source(path, None, sheet=asked.records)
+        sheet = read_table(path, asked.likely_titles(), sheet=asked.records)
+        return Source(path, sheet, files=[path])
     if suffix in storage.PARQUET:
-        header, attrs = storage.parquet_header(path)
-        return Source(path, None, axes=tuple(a for a in declared_axes(attrs) if a in header))
+        return _parquet(path)
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path}: {suffix} is not read. Save the table as .xlsx or CSV.")
     text = storage.file_text(path)
@@ -74,7 +79,7 @@ def _file(path: Path, asked: Request) -> Source:
     # A file named as JSON that starts with a comment or a code fence is refused as JSON.
     is_json = (is_lines or named == ".json") and re.match(r"\s*[\[/#`]", text)
     if not is_json and not re.match(r"\s*(\[\s*)?\{|\s*\[\s*\]\s*$", text):
-        return Source(path, text)
+        return Source(path, parse_table(text, str(path), asked.likely_titles()), files=[path])
     documents = parse_json(text, path)
     if len(documents) > 1 and asked.records in (None, ITSELF):
         return recognise(path, list(documents.values()), asked, "line", list(documents))
@@ -83,9 +88,10 @@ def _file(path: Path, asked: Request) -> Source:
         if {"eval", "status", "version"} <= whole.keys():
             return inspect_ai.source(path, asked)
         if mypcbench.is_summary(whole):
-            return mypcbench.source(
-                _with_name(path.parent) if path.name == "scores.json" else path, whole
-            )
+            run = _with_name(path.parent) if path.name == "scores.json" else path
+            return mypcbench.source(run, path, whole)
+        if taubench.is_second_version(whole):
+            return taubench.second_version(path, whole)
         if id_lists.is_report(whole):
             return id_lists.source(path, whole, asked.total)
         if "data_src" in whole or (is_lines and "task_id" in whole):
@@ -98,7 +104,7 @@ def _document(path: Path, whole: Any, asked: Request) -> Source:
     unit = "key" if keys else "line" if pattern == ITSELF and isinstance(whole, dict) else "record"
     source = recognise(path, records, asked, unit, keys)
     captured = PLACEHOLDER.findall(pattern)
-    roles = {**source.roles, **{name: (name,) for name in captured if name in USUAL}}
+    roles = {**source.roles, **{name: (name,) for name in captured if name in usual_names()}}
     notes, stated = source.notes, None
     if captured and pattern != asked.records:
         meaning = " and then ".join(f"{name}s" for name in captured)
@@ -117,19 +123,40 @@ def _folder(folder: Path, asked: Request) -> list[Source]:
     if run := _run(folder, asked):
         return [run]
     found = folders.walk(folder, lambda inside: _run_file(inside, asked) is not None)
-    tables = [path for path in found if storage.unpacked_name(path).suffix.lower() in _TABLES]
+    tables = list(filter(is_table, found))
     results = [path for path in tables if "result" in path.name.lower() and not path.is_dir()]
     if runs := [run for path in found if path.is_dir() and (run := _run(path, asked))]:
-        loose = [_file(path, asked) for path in results if not folders.is_one_result(path, asked)]
-        return [_named(run, folder) for run in (*runs, *loose)]
+        loose = [path for path in results if not folders.is_one_result(path, asked)]
+        return _with_results(folder, [*runs, *_files(loose, asked)], asked)
     if source := folders.trajectory_files(folder, found, asked):
         return [source]
+    if parts := storage.parquet_parts(folder, found):
+        return [_parquet(folder, parts)]
     if not (chosen := [path for path in tables if path.parent == folder] or results):
-        raise InputError(
+        pattern = "/".join("*" for _ in tables[0].relative_to(folder).parts) if tables else ""
+        raise Refusal(
             f"{folder}: no results were found in this folder. Name files, or say where they are "
-            "with --records, such as '{task}/result.json'."
+            "with --records, such as '{task}/result.json'.",
+            **({"records": pattern + "".join(tables[0].suffixes[-1:])} if tables else {}),
         )
-    return [_named(_file(path, asked), folder) for path in chosen]
+    return _with_results(folder, _files(chosen, asked), asked)
+
+
+def _files(paths: Sequence[Path], asked: Request) -> list[Source]:
+    return for_each(lambda path: _file(path, asked), paths)
+
+
+def _with_results(folder: Path, sources: Sequence[Source], asked: Request) -> list[Source]:
+    """Beside tables of results, those with neither a task nor a score are something else."""
+
+    def has_results(source: Source) -> bool:
+        names = asked.names_for("task", *OUTCOMES, "successes")
+        is_known = source.format != TABLE or "score" in source.roles
+        return is_known or any(name in source.sheet for name in names)
+
+    kept = [_named(source, folder) for source in list(filter(has_results, sources)) or sources]
+    others = {source.path: "no task and no score" for source in sources if not has_results(source)}
+    return [replace(kept[0], passed_over={**kept[0].passed_over, **others}), *kept[1:]]
 
 
 def _run_file(folder: Path, asked: Request) -> Path | None:
@@ -145,7 +172,7 @@ def _run_file(folder: Path, asked: Request) -> Path | None:
 def _run(folder: Path, asked: Request) -> Source | None:
     if (path := _run_file(folder, asked)) is None:
         return None
-    return replace(_file(path, asked), name=folder.name)
+    return replace(_file(path, asked), name=folder.name, is_run=True)
 
 
 def _named(source: Source, folder: Path) -> Source:
@@ -153,18 +180,17 @@ def _named(source: Source, folder: Path) -> Source:
     place = storage.unpacked_name(source.path).relative_to(folder)
     if not source.path.is_dir():
         place = place.parent if source.name else place.with_suffix("")
-    return replace(source, name=place.as_posix())
+    return replace(source, name=place.as_posix(), is_run=True)
 
 
 def _by_pattern(folder: Path, pattern: str, asked: Request) -> list[Source]:
     labels = folders.matching(folder, pattern)
     if "{task}" in pattern or folders.is_one_result(next(iter(labels)), asked):
         return [folders.labelled_files(folder, labels, asked)]
-    return [
-        _labelled(source, own, folder)
-        for path, own in labels.items()
-        for source in path_sources(path, asked)
-    ]
+    found = zip(
+        for_each(lambda path: path_sources(path, asked), labels), labels.values(), strict=True
+    )
+    return [_labelled(source, own, folder) for sources, own in found for source in sources]
 
 
 def _labelled(source: Source, labels: Record, folder: Path) -> Source:

@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from sim.core.errors import InputError
+from sim.parsing.refusal import Refusal
 from sim.parsing.storage import file_text, unpacked_name
-from sim.readers.columns import OUTCOMES, USUAL, Request
+from sim.readers.columns import OUTCOMES, TRIAL_WORDS, Request, usual, usual_names
 from sim.readers.formats import agentlab, harbor, recognise
-from sim.readers.layouts import PLACEHOLDER, WRAPPERS, has_key, nested_scores
+from sim.readers.layouts import PLACEHOLDER, WRAPPERS, has_key, nested_scores, trials_of
 from sim.readers.source import NOTE, PROBLEM, Record, Source, read_json
 
 MAX_FILES = 10**6
@@ -20,7 +21,7 @@ _SMALL = 50 * 10**6
 _TRIED = 20
 """Files of one kind that are opened before the kind is given up."""
 _RESULT_NAME = re.compile(r"(\w+_)?(result|report|score|reward|eval|evaluation|metric|summary)s?")
-_TASK_IDS = tuple(name for name in USUAL["task"] if name != "id")
+_TASK_IDS = tuple(name for name in usual("task") if name != "id")
 """In a trajectory's own file, `id` is the trial's."""
 
 
@@ -68,7 +69,7 @@ def is_one_result(path: Path, asked: Request) -> bool:
         return False
     if suffix == ".txt":
         return len(record["score"].split()) < 2
-    if "verifier_result" in record or "final_score" in record:
+    if "verifier_result" in record or "final_score" in record or trials_of(record, asked):
         return True
     scores = asked.names_for(*OUTCOMES, "successes")
     if any(isinstance(record.get(name), list) for name in scores) or _wraps_results(record):
@@ -116,13 +117,15 @@ def _record(path: Path) -> Record:
 def labelled_files(folder: Path, labels: dict[Path, Record], asked: Request) -> Source:
     """A source with a record for each file, and with the columns that `labels` gives it."""
     source = _source(folder, {path: _record(path) | own for path, own in labels.items()}, asked)
-    named = {name: (name,) for own in labels.values() for name in own if name in USUAL}
+    roles = usual_names()
+    named = {name: (name,) for own in labels.values() for name in own if name in roles}
     return replace(source, roles={**source.roles, **named})
 
 
 def _source(folder: Path, records: dict[Path, Record], asked: Request) -> Source:
     places = [path.relative_to(folder).as_posix() for path in records]
-    return recognise(folder, list(records.values()), asked, "file", places)
+    source = recognise(folder, list(records.values()), asked, "file", places)
+    return replace(source, files=[path for path in records if path.is_file()])
 
 
 def trajectory_files(folder: Path, files: Sequence[Path], asked: Request) -> Source | None:
@@ -131,7 +134,7 @@ def trajectory_files(folder: Path, files: Sequence[Path], asked: Request) -> Sou
         # Its result.txt says 1.0 for every task that ran to its end.
         raise InputError(f"{folder}: this MyPCBench run has no scores.json. Judge it first.")
     if marked := [path.parent for path in files if path.name in agentlab.MARKS]:
-        return agentlab.source(folder, list(dict.fromkeys(marked)))
+        return agentlab.source(folder, list(dict.fromkeys(marked)), asked)
     if paths := _in_folders_of_their_own(folder, files, asked):
         records = {path: _record(path) for path in paths}
         units = {path: path.parent for path in paths}
@@ -159,10 +162,12 @@ def trajectory_files(folder: Path, files: Sequence[Path], asked: Request) -> Sou
         first[NOTE] = f"each {kind}'s name, such as {first['task']!r}, is taken as its task"
     source = _source(folder, records, asked)
     if source.format == "Harbor" and (folder / "result.json").exists():
-        source = replace(source, stated=harbor.job_headline(read_json(folder / "result.json")))
+        stated = harbor.job_headline(read_json(job := folder / "result.json"))
+        source = replace(source, stated=stated, files=[*source.files, job])
     if left_out:
         note = f"{folder}: {len(left_out):,} {lack} and are left out, such as {left_out[0].name}."
-        source = replace(source, notes=(*source.notes, note))
+        reasons = dict.fromkeys(left_out, "no task's score")
+        source = replace(source, notes=(*source.notes, note), passed_over=reasons)
     return source
 
 
@@ -182,9 +187,11 @@ def _in_folders_of_their_own(folder: Path, files: Sequence[Path], asked: Request
         return results["result.json"]
     if len(results) > 1:
         first, second, *_ = results
-        raise InputError(
-            f"{folder}: both {first} and {second} files hold scores. Choose with --records, such "
-            f"as {_example(folder, results[first][0].parent, '/' + first)!r}."
+        path = results[first][0]
+        raise Refusal(
+            f"{folder}: both {first} and {second} files hold scores. Choose with --records.",
+            records=_likely_pattern(folder, [own.parent for own in results[first]])
+            + f"/{path.name}",
         )
     return next(iter(results.values()), [])
 
@@ -194,22 +201,31 @@ def _named_after_tasks(
 ) -> tuple[dict[Path, Record], list[Path]]:
     """The records of files such as TASK.json, and the files among them that hold something else."""
     paths = [path for path in files if unpacked_name(path).suffix == ".json"]
-    paths = [path for path in paths if path.name.startswith("eval_")] or paths
-    if not any(is_one_result(path, asked) for path in paths[:_TRIED]):
+    spread = paths[:_TRIED] + paths[_TRIED :: len(paths) // _TRIED + 1]
+    if not any(is_one_result(path, asked) for path in spread):
         return {}, []
-    records = {path: _record(path) for path in paths}
-    # A run's summary has a score too. A crashed task's file has no score, but may say why.
-    scored = {
-        path
+    # A run's summary has a score too.
+    records = {
+        path: _record(path)
         for path in paths
         if not _RESULT_NAME.fullmatch(unpacked_name(path).stem) and is_one_result(path, asked)
     }
-    places = {path.parent for path in scored}
-    marks = (*_TASK_IDS, "error", "exception", "traceback")
+    places, done = {path.parent for path in records}, set(map(_task_of, records.values()))
+    others = []
     for path in paths:
-        if path not in scored and not (path.parent in places and has_key(records[path], marks)):
-            del records[path]
-    return records, [path for path in paths if path not in records and path.parent in places]
+        if path not in records and path.parent in places:
+            # A crashed task's file has no score. Another file of a scored task has none either.
+            record = _record(path)
+            is_lost = has_key(record, _TASK_IDS) and _task_of(record) not in done
+            if is_lost or has_key(record, ("error", "exception", "traceback")):
+                records[path] = record
+            else:
+                others.append(path)
+    return dict(sorted(records.items())), others
+
+
+def _task_of(record: Record) -> str:
+    return str([record.get(name) for name in _TASK_IDS])
 
 
 def _unfinished(finished: Collection[Path], files: Sequence[Path]) -> list[Path]:
@@ -231,21 +247,39 @@ def _labels(folder: Path, units: dict[Path, Path]) -> dict[Path, Record]:
     if len(tasks) < len(levels) or len({parts[:-2] for parts in levels.values()}) > 1:
         path, unit = next(iter(units.items()))
         ending = f"/{path.name}" if unit == path.parent else path.name.removeprefix(unit.name)
-        raise InputError(
+        raise Refusal(
             f"{folder}: the files don't name their tasks, and the folders could be agents, apps, "
-            "tasks or trials. Say which with --records, such as "
-            f"{_example(folder, unit, ending)!r}."
+            "tasks or trials. Say which with --records.",
+            records=_likely_pattern(folder, list(units.values())) + ending,
         )
-    labels = {path: {"task": parts[-1].removeprefix("eval_")} for path, parts in levels.items()}
+    prefix = "eval_" if all(task.startswith("eval_") for task in tasks) else ""
+    labels = {path: {"task": parts[-1].removeprefix(prefix)} for path, parts in levels.items()}
     if len({parts[:-1] for parts in levels.values()}) > 1:
         for path, parts in levels.items():
             labels[path]["group"] = "/".join(parts[-2:-1])
     return labels
 
 
-def _example(folder: Path, unit: Path, ending: str) -> str:
-    """A pattern that fits a trajectory's path, for a message."""
-    steps = ["*" for _ in unit.relative_to(folder).parts]
-    steps[0] = "{agent}"
-    steps[-1] = "{task}"
-    return "/".join(steps) + ending
+def _likely_pattern(folder: Path, units: Sequence[Path]) -> str:
+    """What each level of the trajectories' paths most likely is.
+
+    A last level of few numbers, or any such as run1, has trials. The lowest other one has the
+    tasks. Above that, a level whose names share tasks has agents, and any other has groups.
+    """
+    paths = [unit.relative_to(folder).parts for unit in units]
+    paths = [parts for parts in paths if len(parts) == len(paths[0])]
+    levels = [set(names) for names in zip(*paths, strict=True)]
+    steps = ["*" for _ in levels]
+    for depth in reversed(range(len(levels))):
+        names = levels[depth]
+        is_numbered = depth == len(levels) - 1 > 0 and len(names) <= len(levels[depth - 1])
+        is_trial = all(TRIAL_WORDS.search(n) or (is_numbered and n.isdigit()) for n in names)
+        if is_trial and "{trial}" not in steps and (depth > 0 or "{task}" in steps):
+            steps[depth] = "{trial}"
+        elif "{task}" not in steps:
+            steps[depth], task = "{task}", depth
+        elif len(names) > 1:
+            is_shared = len({(parts[depth], parts[task]) for parts in paths}) > len(levels[task])
+            role = "{agent}" if is_shared else "{group}"
+            steps[depth] = "*" if role in steps else role
+    return "/".join(steps)

@@ -14,8 +14,10 @@ from typing import Any, NamedTuple
 
 from sim.core.errors import InputError
 from sim.parsing.cells import cell_text, column_key, is_outcome
-from sim.readers.columns import OUTCOMES, USUAL, Request
-from sim.readers.source import Record, Stated, dig
+from sim.parsing.refusal import Refusal
+from sim.parsing.sheet import dig
+from sim.readers.columns import OUTCOMES, TRIAL_WORDS, Request, usual
+from sim.readers.source import Record, Stated
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 ITSELF = "."
@@ -30,6 +32,13 @@ _HEADLINES = (
     *("accuracy", "success_rate", "pass_rate", "resolve_rate", "resolved_rate"),
     *("mean_score", "avg_score", "average_score", "mean_reward", "avg_reward", "score"),
 )
+_SETTINGS = re.compile(r"(^|[\W_])(args|kwargs|config|settings|params|options)$", re.IGNORECASE)
+"""In the names of objects whose numbers are no scores."""
+_LEVELS = {
+    **dict.fromkeys(("runs", "trials", "attempts", "rollouts", "repeats", "tries"), "trial"),
+    **dict.fromkeys(("models", "agents"), "agent"),
+}
+"""Where an object for one task keeps its several results, and what tells those apart."""
 _SUMMARIES = ("summary", "metrics", "stats", "overall", "aggregate")
 
 
@@ -107,7 +116,7 @@ class _Key(str):
 
 def _inherited(parent: Record) -> Record:
     """The labels of an object in a list, which hold for the records inside it."""
-    own = {column_key(name) for name in ("id", *USUAL["score"], *_HEADLINES)}
+    own = {column_key(name) for name in ("id", *usual("score"), *_HEADLINES)}
     return {
         key: value
         for key, value in parent.items()
@@ -116,6 +125,8 @@ def _inherited(parent: Record) -> Record:
 
 
 def _locate(whole: Any, path: Path, asked: Request) -> str:
+    if isinstance(whole, dict) and trials_of(whole, asked):
+        return ITSELF
     lists = dict(_lists(whole, "", {}, asked, 0))
     results = [place for place, sample in lists.items() if _are_results(sample, asked)]
     named = [place for place in results if _names_tasks(lists[place], asked)]
@@ -135,13 +146,56 @@ def _locate(whole: Any, path: Path, asked: Request) -> str:
         [place for place in lists if _has(lists[place], asked, "task") and not is_one_task],
     ):
         if len(places) > 1:
+            if _hold_a_task_each(places, lists, asked) and (merged := _as_one(places, "*")):
+                return merged[0]
             doubt = f"results seem to be in {len(places)} places"
-            raise _question(path, doubt, [*_as_one(places), *places])
+            raise _question(path, doubt, [*_as_one(places, "{agent}"), *places])
         if places:
             return places[0] or ITSELF
     if isinstance(whole, dict) and whole and all(isinstance(v, dict) for v in whole.values()):
         return "{task}"
     return next(iter(lists)) if len(lists) == 1 and not _has([whole], asked, "task") else ITSELF
+
+
+def _hold_a_task_each(
+    places: Sequence[str], lists: dict[str, list[Record]], asked: Request
+) -> bool:
+    """Whether each list has the trials of one task, whose id is the list's key."""
+    names = asked.names_for("task")
+    return all(
+        place in lists
+        and all(
+            any(f".{place}".endswith(f".{record.get(name)}") for name in names)
+            for record in lists[place]
+        )
+        for place in places
+    )
+
+
+def trials_of(record: Record, asked: Request) -> list[Record]:
+    """The results inside an object that names one task and has no score of its own."""
+    if record.keys().isdisjoint(_LEVELS) or not _names_tasks([record], asked):
+        return []
+    trials = [] if _has([record], asked, *OUTCOMES) else list(_inner_results(record, asked))
+    return trials if _has(trials, asked, *OUTCOMES) else []
+
+
+def _inner_results(record: Record, asked: Request) -> Iterator[Record]:
+    for key, role in _LEVELS.items():
+        inner = record.get(key)
+        if isinstance(inner, list) and role == "trial":
+            inner = dict(enumerate(inner, 1))
+        if isinstance(inner, dict) and inner and all(isinstance(v, dict) for v in inner.values()):
+            if _has([record], asked, *OUTCOMES) or any(map(_names_a_task, inner.values())):
+                break
+            for label, result in inner.items():
+                yield from _inner_results(_inherited(record) | {role: label} | result, asked)
+            return
+    yield record
+
+
+def _names_a_task(record: Record) -> bool:
+    return has_key(record, [name for name in usual("task") if name != "id"])
 
 
 def _itself_or_its_records(whole: Record, lists: list[str], path: Path, asked: Request) -> str:
@@ -152,7 +206,7 @@ def _itself_or_its_records(whole: Record, lists: list[str], path: Path, asked: R
         return ITSELF
     stated = headline(whole)
     is_mean = stated is not None and 0 < stated.value < 1
-    has_task_id = has_key(whole, [name for name in USUAL["task"] if name.endswith("_id")])
+    has_task_id = has_key(whole, [name for name in usual("task") if name.endswith("_id")])
     if len(places) == 1 and is_mean and not has_task_id and not _PARTS.search(places[0]):
         return places[0]
     raise _question(path, "this is either one result, or a run of them", [ITSELF, *places])
@@ -204,7 +258,8 @@ def _keyed(
         yield _two_levels(node, place, path), True
     else:
         for key, child in islice(node.items(), _SAMPLE):
-            yield from _keyed(child, _joined(place, key), path, asked, depth + 1)
+            if not _SETTINGS.search(key):
+                yield from _keyed(child, _joined(place, key), path, asked, depth + 1)
 
 
 def _is_keyed(node: Any, asked: Request) -> bool:
@@ -221,7 +276,7 @@ def _is_keyed(node: Any, asked: Request) -> bool:
         outcomes = asked.names_for(*OUTCOMES, "successes")
         scored = sum(has_key(value, outcomes) or _holds_a_score(value) for value in given)
         return 2 * scored > len(given)
-    measures = has_key(node, (*_HEADLINES, "mean", "total", "f1", *USUAL["score"]))
+    measures = has_key(node, (*_HEADLINES, "mean", "total", "f1", *usual("score")))
     plain = all(not isinstance(value, dict | list) and is_outcome(value) for value in given)
     # A flag beside a cost is a record whose score has an unusual name.
     mixed = {bool, float} <= set(map(type, given)) or {bool, int} <= set(map(type, given))
@@ -241,7 +296,11 @@ def _two_levels(node: dict[str, Any], place: str, path: Path) -> str:
     shared = len(node) == 1 or len(tasks) < sum(map(len, inner))
     if shared and len(tasks) >= len(node):
         return _joined(place, "{agent}.{task}")
-    choices = ("{agent}.{task}", "{task}.{agent}", "{task}.{trial}", "{app}.{task}")
+    choices = ["{task}.{agent}", "{task}.{trial}", "{agent}.{task}", "{app}.{task}"]
+    if not shared:
+        choices.reverse()
+    elif all(key.isdigit() or TRIAL_WORDS.search(key) for key in tasks):
+        choices.insert(0, choices.pop(1))
     raise _question(
         path,
         "the two levels of keys could mean several things, unless --score names an inner one",
@@ -249,18 +308,20 @@ def _two_levels(node: dict[str, Any], place: str, path: Path) -> str:
     )
 
 
-def _as_one(places: Sequence[str]) -> list[str]:
-    """The pattern that reads sibling lists as an agent each, if they are siblings."""
+def _as_one(places: Sequence[str], key: str) -> list[str]:
+    """The pattern that reads all the lists, with `key` for the step in which they differ."""
     steps = [place.split(".") for place in places]
     if len(set(map(len, steps))) > 1:
         return []
-    merged = [step[0] if len(set(step)) == 1 else "{agent}" for step in zip(*steps, strict=True)]
-    return [".".join(merged)] if merged.count("{agent}") == 1 else []
+    merged = [step[0] if len(set(step)) == 1 else key for step in zip(*steps, strict=True)]
+    return [".".join(merged)] if merged.count(key) == 1 else []
 
 
-def _question(path: Path, doubt: str, choices: Sequence[str]) -> InputError:
+def _question(path: Path, doubt: str, choices: Sequence[str]) -> Refusal:
+    """The likeliest choice comes first."""
     listed = ", ".join(repr(choice or ITSELF) for choice in choices[:6])
-    return InputError(f"{path}: {doubt}. Give --records, with one of: {listed}.")
+    problem = f"{path}: {doubt}. Give --records, with one of: {listed}."
+    return Refusal(problem, records=choices[0] or ITSELF)
 
 
 def _joined(place: str, step: str) -> str:
@@ -290,7 +351,7 @@ def has_key(record: Record, names: Iterable[str]) -> bool:
 
 def nested_scores(record: Record) -> list[str]:
     """The least deep of the scores inside a record's objects, such as `reward_info.reward`."""
-    names = set(map(column_key, USUAL["score"]))
+    names = set(map(column_key, usual("score")))
     level = dict(islice(record.items(), 4 * _SAMPLE))
     for _ in range(2):
         level = {

@@ -1,44 +1,27 @@
-"""`read`: result files, folders and DataFrames as Trajectories."""
+"""From result files, folders and DataFrames to Trajectories.
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+Each file becomes a Source (`sources`). Its columns get their roles (`choosing`) and are checked
+(`values`). The sources' rows are joined, their repeats are settled (`trials`), and rubric rows are
+collapsed (`results`).
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from sim.core.errors import InputError, unknown
-from sim.model.trajectories import Trajectories
-from sim.parsing.storage import unpacked_name
-from sim.readers import joining
-from sim.readers.assembling import (
-    Results,
-    assemble,
-    table_source,
-    with_masks,
-    with_plain_task_names,
-)
-from sim.readers.columns import SIDE_OUTCOMES, ReadOptions, Request, request
-from sim.readers.files import Data, frame_source, path_sources
-from sim.readers.formats import id_lists, inspect_ai, mind2web
-from sim.readers.parts import read_part
+from sim.parsing.refusal import Refusal, for_each, with_every_problem
+from sim.parsing.sheet import concatenated
+from sim.readers import suspects, trials
+from sim.readers.columns import AXIS, COUNTS, FILE, ReadOptions, Request, amounts, flag, request
+from sim.readers.files import Data
+from sim.readers.results import MAX_NAMES, Origin, Results, as_results, collapsed
 from sim.readers.source import Source
-
-_EXTRAS = (
-    "n_apps",
-    "group",
-    "length",
-    "n_rubrics",
-    "steps",
-    "cost",
-    "tokens",
-    "seconds",
-    "judge",
-    "human",
-    *SIDE_OUTCOMES,
-)
+from sim.readers.sources import account_of, settled_sources
+from sim.readers.values import role_frame
 
 
 def read(
@@ -67,17 +50,16 @@ def read(
         steps: The column of the steps that each trajectory took.
         judge: The column of a judge's verdicts.
         human: The column of human labels.
-        **options: The columns `task`, `score`, `agent`, `app`, `trial`, `rubric`, `weight`,
-            `n_apps` and `axis` (one or a list); `successes` and `trials` for a table of counts;
-            `records`, the place of the results in a JSON file, a folder or a workbook; `total`,
-            the number of tasks behind a list of resolved ids; and `pool=True`, if several files
-            are one agent's.
+        **options: `columns` gives any column a role, as in `{"cost": "usd"}`, and `task`, `score`,
+            `agent`, `app`, `trial`, `rubric`, `weight`, `n_apps`, `axis`, `successes` and `trials`
+            are short for its entries. `scale` is the highest possible score; `records`, the place
+            of the results in a JSON file, a folder or a workbook; `total`, the number of tasks
+            behind a list of resolved ids; and `pool=True` says that several files are one agent's.
     """
     check_unscored(unscored)
-    columns = {"group": group, "length": length, "steps": steps, "judge": judge, "human": human}
-    asked = request({**options, **columns, "threshold": threshold}, ["score"], ["weight"], _EXTRAS)
-    results = read_requested(data, asked, fail_unscored=unscored == "fail")
-    return with_masks(with_plain_task_names(results))
+    named = {"group": group, "length": length, "steps": steps, "judge": judge, "human": human}
+    given = {**options, **named, "threshold": threshold}
+    return _read(data, given, ("score",), is_verb=False, fail_unscored=unscored == "fail")
 
 
 def load(
@@ -87,17 +69,11 @@ def load(
     threshold: float | None = None,
 ) -> Results:
     """Results for a verb, which needs a column for each of `outcomes`. Unscored ones are NaN."""
-    extras = [role for role in _EXTRAS if role not in (*outcomes, *SIDE_OUTCOMES)]
-    roles = ["weight"] if "score" in outcomes else []
-    asked = request({**options, "threshold": threshold}, outcomes, roles, extras)
-    if (
-        isinstance(data, Results)
-        and data.origin
-        and asked.is_plain
-        and all(map(data.has, outcomes))
-    ):
+    given = {**options, "threshold": threshold}
+    is_read = isinstance(data, Results) and data.origin and all(map(data.has, outcomes))
+    if is_read and isinstance(data, Results) and request(given, outcomes, True).is_plain:
         return data
-    return read_requested(data, asked)
+    return _read(data, given, outcomes, is_verb=True)
 
 
 def check_unscored(unscored: str) -> None:
@@ -105,83 +81,123 @@ def check_unscored(unscored: str) -> None:
         raise InputError(f"--unscored: {unknown('choice', str(unscored), ('skip', 'fail'))}")
 
 
-def read_requested(data: Data, asked: Request, *, fail_unscored: bool = False) -> Results:
-    sources = _sources(data, asked)
-    names = _agent_names(sources, asked)
-    parts = [read_part(source, name, asked) for source, name in zip(sources, names, strict=True)]
-    frame, tasks, notes = joining.join(parts, asked)
+def _read(
+    data: Any,
+    options: Mapping[str, Any],
+    outcomes: Sequence[str],
+    is_verb: bool,
+    fail_unscored: bool = False,
+) -> Results:
+    # A problem's mend is tried by reading again, so an iterator must last.
+    if isinstance(data, Mapping):
+        data = {
+            agent: list(own) if isinstance(own, Iterator) else own for agent, own in data.items()
+        }
+    data = list(data) if isinstance(data, Iterator) else data
+    try:
+        return with_every_problem(
+            lambda given: _results(data, request(given, outcomes, is_verb), fail_unscored), options
+        )
+    except MemoryError:
+        raise InputError(
+            "These results need more memory than there is. Give fewer rows or columns at a time."
+        ) from None
+
+
+def _results(data: Data, asked: Request, fail_unscored: bool) -> Results:
+    notes: list[str] = []
+    sources, folders = settled_sources(data, asked, notes)
+    frame = _joined(sources, asked, notes)
+    # Whether files that repeat an agent's task are further trials of it.
+    is_pooled = len(sources) > 1 and (asked.pool or all(source.agent for source in sources))
+    notes += suspects.in_labels(frame, sources)
+    notes += trials.settle_repeats(frame, sources, is_pooled)
+    columns = _titles(sources, frame)
     if fail_unscored:
         frame = frame.fillna(dict.fromkeys(("score", "success", "judge"), 0.0))
-    columns: dict[str, Any] = {}
-    for part in parts:
-        titles = {role: part.table.title(name) for role, name in part.chosen.items()}
-        columns = titles | columns
-    columns["axis"] = [columns.pop(key) for key in joining.axis_keys(frame)]
-    return assemble(
-        frame,
-        tasks,
-        joining.is_pooled(parts, asked),
+    rubrics = None
+    if "rubric" in frame:
+        keys = [*trials.configuration(frame), "trial", *([FILE] if is_pooled else [])]
+        frame, rubrics = collapsed(frame, trials.codes_by(frame, *keys))
+    if is_pooled:
+        frame = frame.drop(columns="trial", errors="ignore")  # each file counts its own from 1
+    counts = {
+        "agents": len(frame["agent"].cat.categories),
+        "tasks": int(trials.codes_by(frame, "app", "task").max()) + 1,
+        "trials": len(frame),
+    }
+    origin = Origin(
+        account=account_of(sources, folders, counts),
         paths=[source.path for source in sources],
         stated=[source.stated for source in sources],
         columns=columns,
-        notes=notes,
+        notes=list(dict.fromkeys(notes)),
         threshold=asked.threshold,
-        others=partial(joining.others, parts),
-        rows=sum(len(part.table) for part in parts),
+        rubrics=rubrics,
+        others=partial(trials.other_columns, frame, sources),
     )
+    return as_results(frame, origin)
 
 
-def _sources(data: Data, asked: Request) -> list[Source]:
-    if isinstance(data, Mapping):
-        sources = [
-            replace(source, agent=str(agent))
-            for agent, own in data.items()
-            for source in _listed_sources(own, asked, f"{agent}'s ")
-        ]
-    else:
-        sources = _listed_sources(data, asked, "")
-    if not sources:
-        raise InputError("Give at least one file or DataFrame of results.")
-    if asked.total and all(source.format != id_lists.FORMAT for source in sources):
-        raise InputError("--total is for lists of resolved ids. These results list every task.")
-    if "judge" in asked.all_roles:
-        sources = mind2web.join_labels(sources)
-    if asked.named.get("agent") != "" or asked.pool:
-        sources = inspect_ai.separate_tasks(sources)
-    return id_lists.name_unlisted(sources)
-
-
-def _listed_sources(data: Any, asked: Request, owner: str) -> list[Source]:
-    is_single = isinstance(data, str | Mapping | pd.DataFrame) or not isinstance(data, Iterable)
-    items = [data] if is_single else list(data)
-    sources, seen = [], set()
-    for number, item in enumerate(items, 1):
-        suffix = f" {number}" if len(items) > 1 else ""
-        if isinstance(item, pd.DataFrame):
-            sources.append(frame_source(f"{owner}DataFrame{suffix}", item))
-        elif isinstance(item, Trajectories):
-            name = f"{owner}Trajectories{suffix}"
-            sources.append(table_source(name, item, asked))
-        elif isinstance(item, str | os.PathLike):
-            for source in path_sources(Path(item), asked):
-                if (found := source.path.resolve()) in seen:
-                    raise InputError(f"{item}: this file is given twice. Give it once.")
-                seen.add(found)
-                sources.append(source)
-        else:
-            raise InputError(
-                f"Give results as paths, DataFrames or Trajectories, not a {type(item).__name__}."
+def _joined(sources: Sequence[Source], asked: Request, notes: list[str]) -> pd.DataFrame:
+    """The sources' rows in one frame, with each row's source under FILE."""
+    frames = for_each(lambda source: role_frame(source, asked, notes), sources)
+    for source, frame in zip(sources, frames, strict=True):
+        notes += suspects.in_source(source, frame)
+    columns: dict[str, Any] = {}
+    for role in dict.fromkeys(role for frame in frames for role in frame.columns):
+        having = [source for source, frame in zip(sources, frames, strict=True) if role in frame]
+        if len(having) < len(sources):
+            lacking = next(s for s, frame in zip(sources, frames, strict=True) if role not in frame)
+            found = (
+                f"Only one of {having[0].sheet.source} and {lacking.sheet.source} has a column for "
+                f"the {role}."
             )
-    return sources
+            if not asked.is_optional(role):
+                option = role.split()[0]
+                problem = f"{found} Add it, or ignore it with {flag(option)} ''."
+                raise Refusal(problem, columns={option: ""})
+            if role not in (*amounts(), "judge", "human"):
+                continue
+            notes.append(f"{found} It is unknown in the other.")
+        parts: Any = [frame.get(role, np.full(len(frame), np.nan)) for frame in frames]
+        is_label = isinstance(parts[0].dtype, pd.CategoricalDtype)
+        columns[role] = (concatenated if is_label else np.concatenate)(parts)
+    columns[FILE] = np.arange(len(frames), dtype=np.int32).repeat(list(map(len, frames)))
+    joined = pd.DataFrame(columns, copy=False)
+    for role in ("agent", "app"):
+        if role in joined and (count := len(joined[role].cat.categories)) > MAX_NAMES:
+            raise InputError(
+                f"{sources[0].sheet.source}: {count:,} {role}s, and the limit is {MAX_NAMES:,}. "
+                f"Is {flag(role)} the right column?"
+            )
+    notes += _shards(sources, frames, joined)
+    return joined
 
 
-def _agent_names(sources: Sequence[Source], asked: Request) -> list[str]:
-    """Files without an agent column are an agent each, unless they are pooled."""
-    if len(sources) == 1 or asked.pool:
-        return ["agent" for _ in sources]
-    short = [
-        source.name
-        or (source.path.name if source.path.is_dir() else unpacked_name(source.path).stem)
-        for source in sources
-    ]
-    return short if len(set(short)) == len(short) else [str(source.path) for source in sources]
+def _shards(
+    sources: Sequence[Source], frames: Sequence[pd.DataFrame], joined: pd.DataFrame
+) -> list[str]:
+    """A note on files that are an agent each, yet look like one agent's."""
+    if len(sources) < 2 or len(joined["agent"].cat.categories) < 2:
+        return []
+    if any("agent" in source.chosen or source.agent for source in sources):
+        return []
+    if sum(frame["task"].nunique() for frame in frames) == joined["task"].nunique():
+        found = "The files share no task, yet each counts as an agent."
+    elif all(source.is_run for source in sources):
+        found = f"Each of the {len(sources):,} runs counts as an agent."
+    else:
+        return []
+    return [f"{found} If they are one agent's, give --pool."]
+
+
+def _titles(sources: Sequence[Source], frame: pd.DataFrame) -> dict[str, Any]:
+    """What the user's files call each role that was read."""
+    titles: dict[str, Any] = {}
+    for source in sources:
+        for role, names in source.chosen.items():
+            if role in (*frame.columns, *COUNTS, "error"):
+                titles.setdefault(role, " + ".join(map(source.sheet.title, names)))
+    axes = [titles.pop(role) for role in list(titles) if role.startswith(AXIS)]
+    return titles | {"axis": axes}

@@ -1,13 +1,14 @@
-"""One file's or folder's rows, before their columns have roles.
+"""One file's or folder's table, with what its format says of it.
 
-A record without a score says why under PROBLEM, so that crashes and judge errors are counted.
-Anything else that the user should be told goes under NOTE.
+A format's record that has no score says why under PROBLEM, so that crashes and judge errors are
+counted. Anything else that the user should be told goes under NOTE.
 """
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,12 +16,18 @@ import numpy as np
 import pandas as pd
 
 from sim.core.errors import InputError
-from sim.parsing.cells import cell_text, column_key
-from sim.parsing.sheet import Sheet, frame_table, parse_table, read_table
+from sim.parsing.cells import column_key
+from sim.parsing.sheet import Sheet, record_table
 from sim.parsing.storage import file_text
+from sim.readers.columns import FILE, ROW
 
 Record = dict[str, Any]
+Chosen = dict[str, list[str]]
+"""Each role's column, or its several columns."""
 PROBLEM, NOTE = "unscored because", "note to the user"
+TABLE = "table"
+"""The format of a file that is no benchmark's own."""
+_OTHER_COLUMNS, _SAMPLE = 200, 50
 
 
 class Stated(NamedTuple):
@@ -35,84 +42,54 @@ class Stated(NamedTuple):
 @dataclass(frozen=True)
 class Source:
     path: Path
-    rows: pd.DataFrame | list[Record] | str | None
-    """Delimited text stays whole, and a workbook or Parquet file (None) stays unread, until the
-    wanted columns are known."""
-    format: str = "table"
-    unit: str = "record"
-    places: Sequence[Any] = ()
-    """Each record's line, key or file, for messages. By default the records are numbered."""
+    sheet: Sheet
+    format: str = TABLE
+    records: Sequence[Record] = ()
+    """The sheet's rows, if it was made of records."""
+    files: Sequence[Path] = ()
+    """Those that were used."""
+    passed_over: Mapping[Path, str] = field(default_factory=dict)
+    """Files that might have been used, each with the reason why it was not."""
     notes: tuple[str, ...] = ()
     axes: tuple[str, ...] = ()
     """Those that apply if the user names none."""
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For a role that the format settles, the names to look for in place of the usual ones."""
     stated: Stated | None = None
-    name: str | None = None
-    """The agent's name, if it is not the file's and no column gives it."""
+    name: str = ""
+    """The agent's name if no column gives it, where that is not the file's."""
+    is_run: bool = False
+    """Whether it was found in a folder, where several may be one agent's."""
     agent: str | None = None
     """The agent's name, whatever the columns say."""
-    sheet: str | None = None
+    chosen: Chosen = field(default_factory=dict)
+    """Empty until the roles are settled."""
 
-    def table(self, names: Collection[str], numeric: Collection[str] = ()) -> Sheet:
-        if self.rows is None:
-            return read_table(self.path, names, numeric=numeric, sheet=self.sheet)
-        if isinstance(self.rows, str):
-            return parse_table(self.rows, str(self.path), names, numeric=numeric)
-        if isinstance(self.rows, pd.DataFrame):
-            return self._frame_table(self.rows, names, numeric)
-        return self._record_table(self.rows, names, numeric)
+    def with_records(self, records: Sequence[Record]) -> "Source":
+        sheet = record_table(records, self.sheet.source, "record")
+        sheet = replace(sheet, passed_over=self.sheet.passed_over)
+        return replace(self, sheet=sheet, records=records)
 
-    def is_plain(self, name: str) -> bool:
-        """Whether a column holds labels or numbers, and not transcripts in lists or objects."""
-        if not isinstance(self.rows, list):
-            return True
-        return not any(isinstance(record.get(name), dict | list) for record in self.rows[:50])
+    def other_columns(self, chosen: Chosen | None = None) -> list[str]:
+        """The columns without a role that hold labels or numbers, and not lists or objects."""
+        used = [name for names in (chosen or self.chosen).values() for name in names]
+        barred = set(map(column_key, (*used, FILE, ROW)))
+        free = [title for title in self.sheet.titles() if column_key(title) not in barred]
+        return [title for title in free[:_OTHER_COLUMNS] if self._is_plain(title)]
 
-    def _frame_table(
-        self, rows: pd.DataFrame, names: Collection[str], numeric: Collection[str]
-    ) -> Sheet:
-        for name in names:
-            top, dot, rest = name.partition(".")
-            if dot and name not in rows and top in rows:
-                values = [dig(value, rest) for value in rows[top]]
-                if any(value is not None for value in values):  # else it is misspelt
-                    rows = rows.assign(**{name: pd.Series(values, rows.index, object)})
-        return frame_table(rows, str(self.path), names, numeric=numeric, unit=self.unit)
-
-    def _record_table(
-        self, records: list[Record], names: Collection[str], numeric: Collection[str]
-    ) -> Sheet:
-        """Only the wanted keys become columns, since each record may have keys of its own."""
-        keys = dict.fromkeys(key for record in records for key in record)
-        wanted = {column_key(part) for name in names for part in (name, name.split(".")[0])}
-        titles = [key for key in keys if column_key(key) in wanted]
-        columns = [pd.Series([row.get(key) for row in records], dtype=object) for key in titles]
-        frame = pd.DataFrame(dict(enumerate(columns)), range(len(records)))
-        frame.columns = pd.Index(titles, dtype=object)
-        table = self._frame_table(frame, names, numeric)
-        places = pd.Index(self.places or range(1, len(records) + 1))
-        # A table skips empty rows, but a record such as {"error": "timeout"} is a lost trajectory.
-        for skipped in np.delete(np.arange(len(records)), table.places).tolist():
-            if any(map(cell_text, records[skipped].values())):
-                raise InputError(
-                    f"{self.path}, {self.unit} {places[skipped]}: this has neither a task nor a "
-                    "score. Give it its task, or delete it."
-                )
-        header = list(dict.fromkeys([*map(cell_text, keys), *table.header]))
-        return replace(table, header=header, places=places[table.places])
+    def _is_plain(self, title: str) -> bool:
+        first: pd.Series[Any] = self.sheet.column(title).iloc[:_SAMPLE]
+        return not any(isinstance(cell, dict | list | np.ndarray) for cell in first)
 
 
-def dig(value: Any, path: str) -> Any:
-    """The value at a dotted path such as `info.app`, or None."""
-    if isinstance(value, dict) and path in value:
-        return value[path]
-    for key in path.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def from_records(path: Path, found: Iterable[Record], format: str, **fields: Any) -> Source:
+def from_records(
+    path: Path,
+    found: Iterable[Record],
+    format: str,
+    unit: str = "record",
+    places: Sequence[Any] = (),
+    **fields: Any,
+) -> Source:
     """Records as a source, with a note that counts each kind of missing score."""
     records = list(found)
     problems = Counter(record.pop(PROBLEM, None) for record in records)
@@ -123,9 +100,22 @@ def from_records(path: Path, found: Iterable[Record], format: str, **fields: Any
         if problem
     ]
     notes += filter(None, remarks)
-    return Source(
-        path, records, format, notes=tuple(f"{path}: {note}." for note in notes), **fields
-    )
+    fields = {"files": [path], "notes": tuple(f"{path}: {note}." for note in notes)} | fields
+    return Source(path, record_table(records, str(path), unit, places), format, records, **fields)
+
+
+def total(amounts: Iterable[float | None]) -> float | None:
+    """The sum of those that are known, if any is."""
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known) if known else None
+
+
+def seconds_between(start: str | None, end: str | None) -> float | None:
+    try:
+        elapsed = datetime.fromisoformat(end or "") - datetime.fromisoformat(start or "")
+    except (ValueError, TypeError):
+        return None
+    return elapsed.total_seconds()
 
 
 def read_json(path: Path) -> Any:

@@ -1,7 +1,6 @@
 import csv
 import io
 import math
-from unittest import mock
 
 import pandas as pd
 import pytest
@@ -10,19 +9,18 @@ from hypothesis import strategies as st
 
 from sim.core.errors import InputError
 from sim.output.text import csv_text
-from sim.parsing import delimited
-from sim.parsing.sheet import frame_table, parse_table, read_table, to_number
+from sim.parsing.cells import to_number
+from sim.parsing.sheet import frame_table, parse_table, read_table
 
 NAMES = ("task_id", "score")
 
 
-def read(tmp_path, content, **options):
+def read(tmp_path, content):
     path = tmp_path / "t.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_table(path, NAMES, **options)
+    return read_table(path, NAMES)
 
 
-@pytest.mark.parametrize("numeric", [(), ("score",)])
 @pytest.mark.parametrize(
     "content",
     [
@@ -36,8 +34,8 @@ def read(tmp_path, content, **options):
         ',note,score,task_id\n0,"a,\nb",0.5,007\n1,5" disk,1,7\n2,,,NA\n',
     ],
 )
-def test_a_table_as_users_save_it_reads_like_the_clean_one(tmp_path, content, numeric):
-    table = read(tmp_path, content, numeric=numeric)
+def test_a_table_as_users_save_it_reads_like_the_clean_one(tmp_path, content):
+    table = read(tmp_path, content)
     assert list(table.text("task_id")) == ["007", "7", "NA"]
     assert table.numbers("score").tolist() == pytest.approx([0.5, 1, math.nan], nan_ok=True)
 
@@ -84,7 +82,7 @@ def test_rows_give_back_what_the_csv_writer_escaped():
 
 def test_a_frame_gives_the_same_text_as_a_file():
     frame = pd.DataFrame({"Task ID": [7.0, None, "7", [1]], "score": [True, False, None, "0,5"]})
-    table = frame_table(frame, "frame", NAMES, numeric=["score"])
+    table = frame_table(frame, "frame")
     assert list(table.text("task_id")) == ["7", "", "7", "[1]"]
     scores = table.numbers("score", {"true": 1, "false": 0})
     assert scores.tolist() == pytest.approx([1, 0, math.nan, 0.5], nan_ok=True)
@@ -105,35 +103,3 @@ def test_whatever_the_csv_module_writes_comes_back(rows, separator, quoting):
     assert [tuple(cells.values()) for _, cells in table.rows()] == [
         (task.strip(), score.strip()) for task, score in rows
     ]
-
-
-CELLS = ["", "a", "7", "0.123456789", "0,123456789", "模", '"', "\n", ",", "x" * 70, "y" * 20, " "]
-
-
-@settings(derandomize=True, deadline=None, max_examples=300)
-@given(
-    st.lists(st.lists(st.sampled_from(CELLS), max_size=2).map("".join), min_size=3, max_size=18),
-    st.integers(0, 60),
-    st.sampled_from(["", "", '"', "\n", "\n\n", ","]),
-)
-def test_arrow_agrees_with_the_csv_module(cells, place, damage):
-    buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(zip(*[iter(cells)] * 3, strict=False))
-    body = buffer.getvalue()
-    text = "task_id,note,score\n" + body[:place] + damage + body[place:]
-
-    def outcome():
-        try:
-            table = parse_table(text, "t", NAMES, numeric=["score"])
-            labels = list(table.text("task_id"))
-            return (
-                list(table.places),
-                labels,
-                table.numbers("score").round(12).astype(str).tolist(),
-            )
-        except InputError as error:
-            return str(error)
-
-    fast = outcome()
-    with mock.patch.object(delimited, "_split_regular", return_value=None):
-        assert fast == outcome()

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from sim.core.errors import InputError
-from sim.readers.columns import OUTCOMES, USUAL, Request
+from sim.parsing.refusal import Refusal
+from sim.parsing.sheet import dig
+from sim.readers.columns import OUTCOMES, Request, amounts, usual
 from sim.readers.formats import (
     agent_company,
     digiworld,
@@ -15,10 +17,12 @@ from sim.readers.formats import (
     taubench,
     terminal_bench,
 )
-from sim.readers.layouts import has_key, nested_scores
-from sim.readers.source import Record, Source, from_records
+from sim.readers.layouts import has_key, nested_scores, trials_of
+from sim.readers.source import TABLE, Record, Source, from_records
 
 _SAMPLE = 200
+_USAGE = ("usage", "token_usage", "metrics", "stats", "model_stats")
+"""The objects in which a record may keep what it spent."""
 
 
 def recognise(
@@ -36,13 +40,11 @@ def recognise(
         return all(name in keys for name in names)
 
     if has("data_src", "metrics"):
-        found = list(digiworld.metric_records(records, path))
-        varied = {axis for axis in digiworld.AXES if len({row[axis] for row in found} - {None}) > 1}
-        return from_records(path, found, "DigiWorld", axes=tuple(sorted(varied)))
+        return digiworld.source(path, records)
     judged = has("task_id", "predicted_label") or has("task_id", "final_eval")
     # Any classifier's output may have a predicted_label, beside a score of its own.
     if judged and (
-        has("evaluation_details") or has("key_points") or not has_key(keys, USUAL["score"])
+        has("evaluation_details") or has("key_points") or not has_key(keys, usual("score"))
     ):
         found = list(mind2web.verdict_records(records))
         return from_records(path, found, mind2web.VERDICTS, roles=mind2web.ROLES, **where)
@@ -50,26 +52,44 @@ def recognise(
         found = list(mind2web.label_records(records))
         return from_records(path, found, mind2web.LABELS, roles=mind2web.ROLES)
     if has("task_id", "reward", "info"):
-        return from_records(path, taubench.result_records(records), "tau-bench", **where)
+        return from_records(path, map(taubench.result_record, records), taubench.FIRST, **where)
     if has("task_id", "is_resolved", "parser_results"):
         return terminal_bench.source(path, records, asked, unit, places)
     if has("task_name", "verifier_result"):
         found = list(map(harbor.trial_record, records))
+        harbor.check_jobs(path, found, asked)
         return from_records(path, found, "Harbor", roles=harbor.ROLES, **where)
+    if has("task_id", "reward_info", "termination_reason"):
+        return from_records(
+            path, map(taubench.simulation_record, records), taubench.SECOND, **where
+        )
     if has("checkpoints", "final_score"):
         found = list(map(agent_company.task_record, records))
         return from_records(path, found, "TheAgentCompany", **where)
-    source = from_records(path, records, "table", **where)
-    if "score" in asked.outcomes and not has_key(keys, asked.names_for(*OUTCOMES, "successes")):
-        return _with_nested_score(source, records, asked)
-    return source
+    return _plain(path, records, asked, unit, places)
 
 
-def _with_nested_score(source: Source, records: Sequence[Record], asked: Request) -> Source:
-    found = dict.fromkeys(name for record in records[:_SAMPLE] for name in nested_scores(record))
-    if "score" in asked.named or not found:
-        return source
-    if len(found) > 1:
-        listed = " or ".join(map(repr, list(found)[:6]))
-        raise InputError(f"{source.path}: the score may be {listed}. Name one with --score.")
-    return replace(source, roles={"score": tuple(found)})
+def _plain(
+    path: Path, records: list[Record], asked: Request, unit: str, places: Sequence[Any]
+) -> Source:
+    """Records of no known format. Their trials, score and amounts may lie inside them."""
+    rows, where = [], []
+    for place, record in zip(places, records, strict=True):
+        trials = trials_of(record, asked) or [record]
+        rows += trials
+        where += [place] * len(trials)
+    source = from_records(path, rows, TABLE, unit, where)
+    roles = {}
+    for role in amounts():
+        inner = [f"{outer}.{name}" for outer in _USAGE for name in usual(role)]
+        if found := [n for n in inner if any(dig(row, n) is not None for row in rows[:_SAMPLE])]:
+            roles[role] = (*usual(role), found[0])
+    is_scored = any(name in source.sheet for name in asked.names_for(*OUTCOMES, "successes"))
+    if "score" in asked.outcomes and not is_scored and "score" not in asked.named:
+        scores = tuple(dict.fromkeys(name for row in rows[:_SAMPLE] for name in nested_scores(row)))
+        if len(scores) > 1:
+            listed = " or ".join(map(repr, scores[:6]))
+            problem = f"{path}: the score may be {listed}. Name one with --score."
+            raise Refusal(problem, columns={"score": scores[0]})
+        roles |= {"score": scores} if scores else {}
+    return replace(source, roles=roles)

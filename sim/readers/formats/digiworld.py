@@ -2,25 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from sim.core.errors import InputError
 from sim.parsing.storage import file_text
-from sim.readers.source import NOTE, PROBLEM, Record, parse_json
+from sim.readers.source import NOTE, PROBLEM, Record, Source, from_records, parse_json
 
 AXES = ("instance", "profile", "theme", "ui_state")
 
 
-def metric_records(lines: Sequence[Record], path: Path) -> Iterator[Record]:
+def source(path: Path, lines: Sequence[Record]) -> Source:
+    records = list(_metric_records(lines, path))
+    varied = [axis for axis in sorted(AXES) if len({row[axis] for row in records} - {None}) > 1]
+    lists = {_task_list(name, path) for name in {line["data_src"]["path"] for line in lines}}
+    return from_records(path, records, "DigiWorld", axes=tuple(varied), files=[path, *lists])
+
+
+def _metric_records(lines: Sequence[Record], path: Path) -> Iterator[Record]:
     """Each line names the task list that it came from, and its own line there."""
     runs: dict[tuple[str, str], dict[int, list[Record]]] = {}
     for line in lines:
-        source = line["data_src"]
-        run = runs.setdefault((line.get("task_name", ""), source["path"]), {})
-        outcomes = run.setdefault(source["line_no"] + 1, [])
+        origin = line["data_src"]
+        run = runs.setdefault((line.get("task_name", ""), origin["path"]), {})
+        outcomes = run.setdefault(origin["line_no"] + 1, [])
         outcomes += [episode["terminal_metrics"] for episode in line["metrics"]]
     for (setup, name), run in runs.items():
-        tasks = _task_list(name, path)
+        file = _task_list(name, path)
+        tasks = parse_json(file_text(file), file)
         if beyond := run.keys() - tasks.keys():
             raise InputError(
                 f"{path}: the task list {name} has no line {min(beyond)}. Use the run's own."
@@ -32,11 +39,11 @@ def metric_records(lines: Sequence[Record], path: Path) -> Iterator[Record]:
                 yield record | {"task_name": setup}
 
 
-def _task_list(name: str, path: Path) -> dict[int, Any]:
+def _task_list(name: str, path: Path) -> Path:
     places = (path.with_name(Path(name).name), Path(name))
     if not (found := next((place for place in places if place.is_file()), None)):
         raise InputError(f"{path}: the task list {name} is missing. Copy it to this folder.")
-    return parse_json(file_text(found), found)
+    return found
 
 
 def _task(task: Record, outcomes: Sequence[Record], repeats: int) -> Iterator[Record]:

@@ -1,21 +1,69 @@
 """Harbor's job folders, which hold a result.json for each trial and one for the job."""
 
-from sim.readers.source import PROBLEM, Record, Stated, dig
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from sim.parsing.refusal import Refusal
+from sim.parsing.sheet import dig
+from sim.readers.columns import Request
+from sim.readers.source import PROBLEM, Record, Stated, seconds_between, total
 
 ROLES = {"task": ("task_name",), "agent": ("agent",), "score": ("reward",), "group": ("source",)}
+_JOB = "folder_1"
 
 
 def trial_record(trial: Record) -> Record:
     """Each of the verifier's rewards is a column. A lone one is the score, whatever its name."""
     rewards = dig(trial, "verifier_result.rewards") or {}
-    record = trial | {"reward": next(iter(rewards.values()))} if len(rewards) == 1 else dict(trial)
+    record = _spent(trial) | trial
     names = (dig(trial, "agent_info.name"), dig(trial, "agent_info.model_info.name"))
     if any(names):
         record["agent"] = " + ".join(filter(None, names))
+    parts = (trial, *(trial.get("step_results") or ()))
+    errors = filter(None, (dig(part, "exception_info.exception_type") for part in parts))
+    reason = next(errors, "no reason given")
     if not rewards:
-        reason = dig(trial, "exception_info.exception_type") or "no reason given"
-        record |= {"reward": None, PROBLEM: f"no reward ({reason})"}
+        return record | {"reward": None, PROBLEM: f"no reward ({reason})"}
+    if trial.get("reward_valid") is False:
+        problem = f"a reward that is not valid ({reason})"
+        return record | dict.fromkeys(("reward", *rewards)) | {PROBLEM: problem}
+    if len(rewards) == 1:
+        (record["reward"],) = rewards.values()
     return record | rewards
+
+
+def _spent(trial: Record) -> Record:
+    """A trial of several steps records what each of them spent."""
+    parts = [trial] if trial.get("agent_result") else trial.get("step_results") or []
+
+    def summed(*keys: str) -> float | None:
+        return total(dig(part, f"agent_result.{key}") for part in parts for key in keys)
+
+    return {
+        "cost": summed("cost_usd"),
+        "tokens": summed("n_input_tokens", "n_output_tokens"),
+        "seconds": seconds_between(trial.get("started_at"), trial.get("finished_at")),
+    }
+
+
+def check_jobs(path: Path, records: Sequence[Record], asked: Request) -> None:
+    """Jobs that name no model may have run different ones."""
+    if asked.pool or {"agent", "trial"} & asked.named.keys():
+        return
+    jobs = defaultdict(set)
+    for record in records:
+        if _JOB in record and not dig(record, "agent_info.model_info.name"):
+            jobs[record.get("agent"), record.get("source"), record["task_name"]].add(record[_JOB])
+    for (agent, *_), names in jobs.items():
+        if len(names) > 1:
+            first, second, *_ = sorted(names)
+            raise Refusal(
+                f"{path}: the jobs {first!r} and {second!r} ran the same tasks as the agent "
+                f"{agent!r}, and name no model. Give --agent {_JOB} to make each job an agent, or "
+                "--pool if they are one agent's trials.",
+                columns={"agent": _JOB},
+            )
 
 
 def job_headline(job: Record) -> Stated | None:

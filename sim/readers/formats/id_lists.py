@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from sim.core.errors import InputError
+from sim.parsing.account import PassedOver
 from sim.readers.source import NOTE, Record, Source, Stated, from_records
 
 FORMAT = "lists of ids"
 _RESOLVED = ("resolved_ids", "resolved")
 _UNRESOLVED = ("unresolved_ids", "unresolved")
 _LOST = ("error_ids", "incomplete_ids", "no_logs")
-_OTHERS = ("empty_patch_ids", "submitted_ids", "completed_ids", "no_generation", "generated")
+_OTHERS = ("empty_patch_ids", "completed_ids", "no_generation", "generated")
 
 
 def is_report(whole: Record) -> bool:
@@ -33,7 +34,12 @@ def source(path: Path, report: Record, total: int | None) -> Source:
 
     resolved, tasks = ids(*_RESOLVED), ids(*_RESOLVED, *_UNRESOLVED, *_LOST, *_OTHERS)
     own_total = report.get("total_instances")
-    if not (total := total or own_total):
+    total = total or own_total
+    # The harness lists every prediction as submitted, even if it was asked to run only some.
+    not_run = [task for task in ids("submitted_ids") if task not in tasks]
+    if not total or len(tasks) + len(not_run) <= total:
+        tasks, not_run = tasks | dict.fromkeys(not_run), []
+    if not total:
         if not any(name in report for name in _UNRESOLVED):
             raise InputError(
                 f"{path}: this lists {len(resolved):,} resolved tasks, but not how many there "
@@ -51,7 +57,9 @@ def source(path: Path, report: Record, total: int | None) -> Source:
         stated = Stated(
             "resolved_instances / total_instances", report["resolved_instances"] / own_total
         )
-    return from_records(path, records, FORMAT, stated=stated)
+    found = from_records(path, records, FORMAT, stated=stated)
+    passed_over = [PassedOver("row", 1, "submitted but not run", str(task)) for task in not_run]
+    return replace(found, sheet=replace(found.sheet, passed_over=tuple(passed_over)))
 
 
 def name_unlisted(sources: list[Source]) -> list[Source]:
@@ -59,14 +67,14 @@ def name_unlisted(sources: list[Source]) -> list[Source]:
 
     They are the tasks that the other reports name, and then tasks that no agent resolved.
     """
-    reports = [s.rows for s in sources if s.format == FORMAT and isinstance(s.rows, list)]
+    reports = [source.records for source in sources if source.format == FORMAT]
     known = dict.fromkeys(row["task"] for rows in reports for row in rows)
     known.pop(None, None)
     completed = []
     for found in sources:
-        if found.format == FORMAT and isinstance(found.rows, list):
-            rows = [row for row in found.rows if row["task"] is not None]
-            own, total = {row["task"] for row in rows}, len(found.rows)
+        if found.format == FORMAT:
+            rows = [row for row in found.records if row["task"] is not None]
+            own, total = {row["task"] for row in rows}, len(found.records)
             if len(own) < total < len(known):
                 raise InputError(
                     f"{found.path}: the files name {len(known):,} tasks between them, which is "
@@ -75,6 +83,6 @@ def name_unlisted(sources: list[Source]) -> list[Source]:
             others = [task for task in known if task not in own]
             others += [f"unlisted {number}" for number in range(1, total - len(known) + 1)]
             rows += [{"task": task, "resolved": False} for task in others[: total - len(rows)]]
-            found = replace(found, rows=rows)
+            found = found.with_records(rows)
         completed.append(found)
     return completed

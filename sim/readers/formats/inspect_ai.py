@@ -3,21 +3,21 @@
 import inspect
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sim.core.errors import InputError
 from sim.parsing.cells import column_key
-from sim.readers.columns import USUAL, Request
-from sim.readers.source import NOTE, PROBLEM, Record, Source, Stated, from_records
+from sim.readers.columns import Request, usual, usual_names
+from sim.readers.source import NOTE, PROBLEM, Record, Source, Stated, from_records, total
 
 _FORMAT, _TASK_NAME = "Inspect", "inspect_task"
 _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
-# A scorer may have any name, so no other column is looked for under a usual one.
-_ROLES = {role: () for role in USUAL if role not in ("judge", "human")} | {
-    "task": ("task_id",),
-    **{role: (role,) for role in ("score", "agent", "app", "trial")},
+_SPENT = {
+    "steps": "turn_count",
+    "cost": "total_cost",
+    "tokens": "total_tokens",
+    "seconds": "total_time",
 }
 _TRANSCRIPT = {"messages", "events", "store", "attachments"}
 
@@ -39,8 +39,41 @@ def source(path: Path, asked: Request) -> Source:
     records = list(_records(log, graded, scorers, main))
     if len(scorers) > 1 and "score" in asked.outcomes and "score" not in asked.named:
         records[0][NOTE] = f"the score is {main!r}, of {', '.join(scorers)}. --score picks another"
-    stated = figures.get(asked.named.get("score", main))
-    return from_records(path, records, _FORMAT, roles=_ROLES, stated=stated)
+    stated = figures.get((asked.named.get("score") or [main])[0])
+    roles = _roles()
+    if all(record.get("turn_count") is None for record in records):  # an older Inspect
+        roles["steps"] = ("message_count",)
+    if "message_count" in (*roles["steps"], *asked.named.get("steps", ())):
+        _count_messages(path, records)
+    return from_records(path, records, _FORMAT, roles=roles, stated=stated)
+
+
+def _roles() -> dict[str, tuple[str, ...]]:
+    """A scorer may have any name, so no other column is looked for under a usual one."""
+    roles: dict[str, tuple[str, ...]] = dict.fromkeys(usual_names().keys() - {"judge", "human"}, ())
+    roles |= {role: (role,) for role in ("score", "agent", "app", "trial")}
+    return roles | {"task": ("task_id",)} | {role: (name,) for role, name in _SPENT.items()}
+
+
+def _count_messages(path: Path, records: Sequence[Record]) -> None:
+    """The samples were read without their messages, but their summaries have the count."""
+    from inspect_ai.log import read_eval_log_sample_summaries
+
+    summaries = read_eval_log_sample_summaries(path.resolve())
+    counts = {(own.id, own.epoch): getattr(own, "message_count", None) for own in summaries}
+    for record in records:
+        record["message_count"] = counts.get((record["task_id"], record["trial"]))
+
+
+def _spent(sample: Any) -> Record:
+    """Tokens and cost are those of all the sample's models, a grader included."""
+    usage = sample.model_usage.values()
+    return {
+        "turn_count": getattr(sample, "turn_count", None),
+        "total_cost": total(getattr(own, "total_cost", None) for own in usage),
+        "total_tokens": total(own.total_tokens for own in usage) or None,
+        "total_time": sample.total_time,
+    }
 
 
 def _read(path: Path) -> Any:
@@ -75,15 +108,16 @@ def _records(
     # Metadata comes with the dataset, so a key such as `model` or `correct` must take no role.
     taken = {
         column_key(name)
-        for names in (*(USUAL[role] for role in ("score", "agent", "judge", "human")), scorers)
+        for names in (*(usual(role) for role in ("score", "agent", "judge", "human")), scorers)
         for name in names
     } | {column_key(name) for name in ("task_id", "trial", "app", "metadata")}
-    app = next((key for key in USUAL["app"] if any(key in s.metadata for s in log.samples)), None)
+    app = next((key for key in usual("app") if any(key in s.metadata for s in log.samples)), None)
     for key in dict.fromkeys([*planned, *samples]):
         sample = samples.get(key)
         metadata = shared.get(key[0], {}) if sample is None else sample.metadata
         yield {
             **{name: value for name, value in metadata.items() if column_key(name) not in taken},
+            **({} if sample is None else _spent(sample)),
             **dict.fromkeys(["score", *scorers]),
             **_outcome(sample, graded.get(key, {}), main),
             "metadata": metadata,
@@ -169,14 +203,16 @@ def _reason(metric: str, reducer: str | None, samples: Sequence[Any]) -> str:
 
 def separate_tasks(sources: list[Source]) -> list[Source]:
     """Where one model ran several of Inspect's tasks, their samples' ids may be the same."""
-    logs = [s.rows[0] for s in sources if s.format == _FORMAT and isinstance(s.rows, list)]
+    logs = [source.records[0] for source in sources if source.format == _FORMAT]
     runs = {(first["agent"], first[_TASK_NAME]) for first in logs}
     if len(runs) == len({agent for agent, _ in runs}):
         return sources
     separated = []
     for found in sources:
-        if found.format == _FORMAT and isinstance(found.rows, list):
-            rows = [row | {"task_id": f"{row[_TASK_NAME]}/{row['task_id']}"} for row in found.rows]
-            found = replace(found, rows=rows)
+        if found.format == _FORMAT:
+            rows = [
+                row | {"task_id": f"{row[_TASK_NAME]}/{row['task_id']}"} for row in found.records
+            ]
+            found = found.with_records(rows)
         separated.append(found)
     return separated

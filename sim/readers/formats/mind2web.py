@@ -5,16 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
 from sim.core.errors import InputError
-from sim.parsing.sheet import column_key
-from sim.readers.columns import USUAL
+from sim.parsing.cells import column_key
+from sim.readers.columns import Request, usual
 from sim.readers.source import NOTE, PROBLEM, Record, Source
 
 HUMAN_LABEL = "_human_label"
 LABELS, VERDICTS = "Online-Mind2Web labels", "Online-Mind2Web"
-ROLES = {"score": (*USUAL["human"], *USUAL["judge"])}
+ROLES = {"score": (*usual("human"), *usual("judge"))}
 _TASKS = 300
 
 
@@ -51,26 +49,32 @@ def verdict_records(rows: Sequence[Record]) -> Iterator[Record]:
         yield record
 
 
-def join_labels(sources: list[Source]) -> list[Source]:
+def join_labels(sources: list[Source], asked: Request) -> list[Source]:
     """Give each file of verdicts the human labels of the agent that its path names."""
-    labels = [source for source in sources if source.format == LABELS]
-    if len(labels) != 1 or all(source.format != VERDICTS for source in sources):
+    found = [source for source in sources if source.format == LABELS]
+    if len(found) != 1 or all(source.format != VERDICTS for source in sources):
         return sources
-    assert isinstance(labels[0].rows, list)
-    human = pd.DataFrame(labels[0].rows, dtype=object)
-    joined = []
-    for source in sources:
-        if source.format == VERDICTS and isinstance(source.rows, list):
-            agent = _named_agent(source.path, sorted(set(human["agent"])))
-            verdicts = pd.DataFrame(source.rows, dtype=object)
-            verdicts = verdicts.drop(columns=["agent", "human"], errors="ignore")
-            rows = verdicts.merge(human[human["agent"] == agent], on="task_id", how="outer")
-            rows = rows.assign(agent=agent, trial=1).set_axis(rows["task_id"])
-            notes = source.notes + labels[0].notes
-            joined.append(replace(source, rows=rows, unit="task", notes=notes))
-        elif source is not labels[0]:
-            joined.append(source)
-    return joined
+    if asked.is_verb and "judge" not in asked.outcomes:
+        return sources
+    (labels,) = found
+    return [
+        _with_labels(source, labels) if source.format == VERDICTS else source
+        for source in sources
+        if source is not labels
+    ]
+
+
+def _with_labels(verdicts: Source, labels: Source) -> Source:
+    """A labelled task that has no verdict stays, as unscored."""
+    agent = _named_agent(verdicts.path, sorted({row["agent"] for row in labels.records}))
+    human = {row["task_id"]: row["human"] for row in labels.records if row["agent"] == agent}
+    judged = {row["task_id"] for row in verdicts.records}
+    rows = [*verdicts.records, *({"task_id": task} for task in human if task not in judged)]
+    records = [
+        row | {"agent": agent, "trial": 1, "human": human.get(row["task_id"])} for row in rows
+    ]
+    joined = verdicts.with_records(records)
+    return replace(joined, notes=joined.notes + labels.notes, files=[*joined.files, *labels.files])
 
 
 def _named_agent(path: Path, agents: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sim.readers.source import NOTE, PROBLEM, Record, Source, Stated, from_records, read_json
 
+_FILES = "files that were used"
 _FAILED_CALL = "lost to a failed judge call, logged as a fail"
 _API_ERROR = re.compile(r"\((\w+ )?api error:|Error code: \d", re.IGNORECASE)
 
@@ -14,13 +15,14 @@ def is_summary(whole: Record) -> bool:
     return {"rows", "result_dir"} <= whole.keys()
 
 
-def source(path: Path, summary: Record) -> Source:
+def source(path: Path, file: Path, summary: Record) -> Source:
     """A run's folder with its scores.json, or that summary alone under another name."""
     listed = summary["rows"]
     records = list(_run_records(path, listed) if path.is_dir() else _score_records(listed))
+    files = {file, *(used for record in records for used in record.pop(_FILES, ()))}
     name = "perfect_rate" if any("rubric_id" in record for record in records) else "avg_score"
     stated = Stated(name, summary[name]) if name in summary else None
-    return from_records(path, records, "MyPCBench", stated=stated)
+    return from_records(path, records, "MyPCBench", stated=stated, files=sorted(files))
 
 
 def _run_records(folder: Path, listed: Sequence[Record]) -> Iterator[Record]:
@@ -55,12 +57,15 @@ def _problem(row: Record) -> str | None:
 
 def _task(folder: Path, row: Record) -> Iterator[Record]:
     task = {"task_id": row["task_id"], **dict.fromkeys(("rubric_id", "weight", "success"))}
-    problem, task["n_apps"] = _problem(row), None
+    problem, task["n_apps"], task[_FILES] = _problem(row), None, []
     if (file := folder / "rubric_bundle.json").exists():
         bundle = read_json(file)
         task["n_apps"] = len(bundle["task"].get("apps_involved", ())) or None
-        # The runner logs an exception in the agent as a last step, and has the rest judged.
+        task[_FILES].append(file)
         steps = bundle.get("artifacts", {}).get("steps", ())
+        # Each action of a step is listed, under the step's number.
+        task["steps"] = len({step.get("step_num", at) for at, step in enumerate(steps, 1)}) or None
+        # The runner logs an exception in the agent as a last step, and has the rest judged.
         if any(s.get("parsed_action_obj", {}).get("action") == "PREDICT_CRASH" for s in steps):
             problem = "the agent crashed"
         # A failed call to the model is logged as a tool call, and the runner then tries again.
@@ -79,6 +84,7 @@ def _task(folder: Path, row: Record) -> Iterator[Record]:
     if not current:
         task[NOTE] = "scores.json disagrees with some tasks' own verdicts, which are used"
     name = (current or files)[0]
+    task[_FILES].append(folder / name)
     rubrics = list(_JUDGES[name](results[name]))
     for rubric in rubrics or [{PROBLEM: "left no steps or rubrics to judge"}]:
         yield task | rubric

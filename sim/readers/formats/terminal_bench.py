@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sim.readers.columns import Request
-from sim.readers.source import NOTE, Record, Source, from_records
+from sim.readers.source import NOTE, Record, Source, from_records, seconds_between, total
 
 _ROLES = {"task": ("task_id",), "score": ("is_resolved",)}
 
@@ -20,7 +20,7 @@ def source(
     records, where = [], []
     for place, trial in zip(places, trials, strict=True):
         seen[trial["task_id"]] += 1
-        record = trial | {"trial": seen[trial["task_id"]]}
+        record = _spent(trial) | trial | {"trial": seen[trial["task_id"]]}
         for test in _tests(trial) if by_test else [{}]:
             records.append(record | test)
             where.append(place)
@@ -29,6 +29,13 @@ def source(
         causes = ", ".join(f"{count:,} {cause}" for cause, count in lost.most_common())
         records[0][NOTE] = f"{lost.total():,} of {len(trials):,} trials have no result: {causes}"
     return from_records(path, records, "Terminal-Bench", unit=unit, places=where, roles=_ROLES)
+
+
+def _spent(trial: Record) -> Record:
+    """An agent that is installed in the container reports 0 tokens, which means unknown."""
+    tokens = total(trial.get(f"total_{kind}_tokens") for kind in ("input", "output"))
+    seconds = seconds_between(trial.get("trial_started_at"), trial.get("trial_ended_at"))
+    return {"tokens": tokens or None, "seconds": seconds}
 
 
 def _tests(trial: Record) -> list[Record]:

@@ -1,0 +1,249 @@
+"""Which of a table's columns plays which role, and which might where none has a usual name."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sim.core.errors import InputError, nearest, unknown
+from sim.parsing.cells import NO_VALUE, VERDICTS, column_key, to_number
+from sim.parsing.refusal import Refusal, for_each
+from sim.parsing.sheet import Sheet
+from sim.readers.columns import (
+    AXIS,
+    COUNTS,
+    FILE,
+    ROW,
+    Request,
+    amounts,
+    claimed,
+    flag,
+    usual,
+    usual_names,
+)
+from sim.readers.source import Chosen, Source
+
+_RIVALS_OF_TASK_ID = ("task", "scenario_id", "scenario", "sample_id", "instance_id")
+_JUDGED = {"judge": "success", "human": "true_success"}
+"""What stands for each side of an audit in a simulated table that a judge has graded."""
+_TOKEN_PARTS = (("input_tokens", "output_tokens"), ("prompt_tokens", "completion_tokens"))
+_HINTS = {
+    "task": r"task|question|problem|instance|example|case|prompt|(^|[\W_])(id|idx|index|name)$",
+    "score": r"acc|pass|succ|correct|score|reward|verdict|status|result|outcome|solv|match|grade"
+    r"|human|judge",
+    "judge": r"judge|pred|auto|llm|gpt|verdict",
+    "human": r"human|gold|truth|manual|expert|label",
+    "successes": r"pass|succ|correct|solv|win",
+    "trials": r"trial|attempt|total|runs|samples|count|^of$",
+}
+"""What is often in the title of a role's column."""
+ERROR_WORDS = re.compile(r"err(or|\b|_)|exception|crash|invalid|traceback", re.IGNORECASE)
+_SAMPLE = 1000
+
+
+def choose(source: Source, asked: Request, notes: list[str]) -> Chosen:
+    """Each role's columns: the user's, or else the format's, or the first with a usual name."""
+    sheet = source.sheet
+    _require_named(sheet, asked)
+    found = _candidates(source, asked)
+    if "task" not in asked.named:
+        _settle_id(sheet, found, notes)
+    _settle_outcomes(sheet, found, asked, notes)
+    needed = ["task", *_needed_outcomes(found, asked)]
+    if missing := [role for role in needed if role not in found]:
+        _refuse_missing(source, missing[0], found)
+    if "rubric" not in found:
+        if asked.named.get("weight"):
+            raise InputError(f"{sheet.source}: --weight needs rubric rows. Give --rubric.")
+        found.pop("weight", None)
+    chosen = {role: asked.named.get(role) or names[:1] for role, names in found.items()}
+    notes += _rivals(sheet, found, chosen, asked)
+    if "tokens" not in (*chosen, *asked.named, *source.roles):
+        for parts in _TOKEN_PARTS:
+            if all(part in sheet for part in parts):
+                chosen["tokens"] = list(parts)
+    return chosen | {AXIS + axis: [axis] for axis in _axes(source, asked)}
+
+
+def _require_named(sheet: Sheet, asked: Request) -> None:
+    def require(item: tuple[str, Sequence[str]]) -> None:
+        role, names = item
+        if wrong := [name for name in names if name and name not in sheet]:
+            meant = [name if name in sheet else nearest(name, sheet.header) for name in names]
+            mend = {"columns": {role: _one_or_all(meant)}} if all(meant) else {}
+            raise Refusal(f"{sheet.source}: {unknown('column', wrong[0], sheet.header)}", **mend)
+
+    for_each(require, [*asked.named.items(), ("axis", asked.axes)])
+
+
+def _one_or_all(names: Sequence[str]) -> str | list[str]:
+    return names[0] if len(names) == 1 else list(names)
+
+
+def _axes(source: Source, asked: Request) -> list[str]:
+    """The user's, or else those that the source declares and the user gave no other role."""
+    if asked.axes:
+        return list(filter(None, asked.axes))
+    named = {name for names in asked.named.values() for name in names}
+    return [axis for axis in source.axes if axis not in named]
+
+
+def _candidates(source: Source, asked: Request) -> Chosen:
+    """For each role, the columns that could play it."""
+    taken = set(map(column_key, (*claimed(asked), *_axes(source, asked))))
+    spent = {column_key(name) for role in amounts() for name in asked.named.get(role, ())}
+    found = {}
+    for role in asked.roles:
+        names = asked.named.get(role)
+        if names is None:
+            barred = taken if role in amounts() else taken | spent
+            names = [n for n in source.roles.get(role, usual(role)) if column_key(n) not in barred]
+            if role == "steps" and "length" in asked.roles:
+                names = [name for name in names if name != "length"]
+        found[role] = [name for name in names if name in source.sheet]
+    if source.agent is not None:
+        found["agent"] = []
+    if "judge" in asked.outcomes:
+        judged = [name for name in _JUDGED.values() if column_key(name) not in taken]
+        if sum(name in source.sheet for name in judged) == len(_JUDGED):
+            found |= {role: [name] for role, name in _JUDGED.items() if not found[role]}
+    return {role: names for role, names in found.items() if names}
+
+
+def _settle_id(sheet: Sheet, found: Chosen, notes: list[str]) -> None:
+    """An `id` that differs on every row may name the rows, and another column their tasks.
+
+    That column may just as well name suites, which are few and large where tasks are many.
+    """
+    if found.get("task", [""])[0] != "id" or len(ids := sheet.text("id").categories) < len(sheet):
+        return
+    agents = len(sheet.text(found["agent"][0]).categories) if "agent" in found else 1
+    repeats = [found[role][0] for role in ("trial", "rubric") if role in found]
+    is_repeated = any(len(sheet.text(name).categories) > 1 for name in repeats)
+    for name in found["task"][1:]:
+        tasks = len(sheet.text(name).categories)
+        # Two tasks may have one wording, so a column of text must repeat throughout.
+        most = len(sheet) // 2 if name in ("problem", "question") else len(sheet) - 1
+        is_many = tasks >= len(sheet) / (tasks * agents)
+        if 1 < tasks <= most and (is_many or is_repeated or name.endswith("_id")):
+            found["task"] = [name, "id"]
+            return
+    if len(found["task"]) == 1 and _counts_up(ids) and (unused := _unknown_titles(sheet)):
+        notes.append(
+            f"{sheet.source}: {sheet.title('id')!r} numbers the rows, so each row counts as a task "
+            f"of its own. If another column, such as {unused[0]!r}, names the tasks, give --task."
+        )
+
+
+def _counts_up(ids: "pd.Index[str]") -> bool:
+    if len(ids) < 2 or ids[0] not in ("0", "1"):
+        return False
+    return all(label == str(number) for number, label in enumerate(ids, int(ids[0])))
+
+
+def _unknown_titles(sheet: Sheet) -> list[str]:
+    known = {column_key(name) for names in usual_names().values() for name in names} | {FILE, ROW}
+    return [title for title in sheet.titles() if column_key(title) not in known]
+
+
+def _settle_outcomes(sheet: Sheet, found: Chosen, asked: Request, notes: list[str]) -> None:
+    """Choose between scores and counts, and keep a second outcome only beside a plain score."""
+    is_counted = any(asked.named.get(role) for role in COUNTS)
+    if is_counted or ("score" not in found and "successes" in found):
+        # Beside a number of trials, a column such as `passed` is a count too.
+        if (score := found.pop("score", None)) and score[0] not in ("score", "reward"):
+            found.setdefault("successes", score)
+        if "rubric" in found:
+            problem = f"{sheet.source}: counts can't be by rubric. Give --rubric ''."
+            raise Refusal(problem, columns={"rubric": ""})
+    else:
+        found.pop("successes", None)
+        trials = found.pop("trials", [""])[0]
+        if trials.endswith("trials") and "trial" not in found:
+            notes.append(
+                f"{sheet.source}: each row counts as one trial, whatever its "
+                f"{sheet.title(trials)!r}. If a column counts the successes, name it with "
+                "--successes."
+            )
+    is_changed = asked.threshold is not None or asked.named.get("score", ["score"]) != ["score"]
+    if is_changed or "rubric" in found or found.get("score", [""])[0] not in ("score", "reward"):
+        found.pop("success", None)
+
+
+def _needed_outcomes(found: Chosen, asked: Request) -> Sequence[str]:
+    if any(role in found for role in COUNTS):
+        return COUNTS
+    is_judged = "score" not in found and "judge" in found and "human" in found
+    # A verb's rate is a judge's only if the user says so.
+    if is_judged and (not asked.is_verb or "judge" in asked.named):
+        return ("judge", "human")
+    return asked.outcomes
+
+
+def _rivals(sheet: Sheet, found: Chosen, chosen: Chosen, asked: Request) -> list[str]:
+    """A note wherever a second column could have played a role that matters."""
+    used = {name for names in chosen.values() for name in names}
+    notes = []
+    for role, names in found.items():
+        rivals = [name for name in names if name not in used]
+        if role == "task" and names[0] == "task_id":
+            rivals = [name for name in rivals if name in _RIVALS_OF_TASK_ID]
+        if rivals and not asked.is_optional(role):
+            notes.append(
+                f"{sheet.source}: {sheet.title(names[0])!r} is taken as the {role}, and not "
+                f"{sheet.title(rivals[0])!r}. {flag(role)} changes that."
+            )
+    return notes
+
+
+def _refuse_missing(source: Source, role: str, found: Chosen) -> None:
+    sheet = source.sheet
+    titles = [title for title in sheet.header if title not in (FILE, ROW)]
+    listed = ", ".join(repr(title[:40]) for title in titles[:16]) or "none"
+    more = f" and {len(titles) - 16:,} more" if len(titles) > 16 else ""
+    problem = f"{sheet.source}: no {role} column among {listed}{more}. Name it with {flag(role)}."
+    free = source.other_columns({role: names[:1] for role, names in found.items()})
+    if role == "score":
+        free = [sheet.title(found[side][0]) for side in ("human", "judge") if side in found] or free
+    fitting = [title for title in free if _fits(sheet, title, role)]
+    hinted = [title for title in fitting if re.search(_HINTS[role], title, re.IGNORECASE)]
+    if role == "task":
+        likely = sorted(hinted or fitting, key=lambda title: -len(sheet.text(title).categories))
+        likely += [ROW] if len(sheet) > 1 else []
+    else:
+        likely = hinted or fitting
+    if not likely:
+        raise InputError(problem)
+    problem += f" It may be {' or '.join(map(repr, likely[:5]))}."
+    if role == "score" and len(likely) > 1 and not hinted and "agent" not in found:
+        raise Refusal(f"{problem} Several are an agent each.", columns={role: likely})
+    raise Refusal(problem, columns={role: likely[0]})
+
+
+def _fits(sheet: Sheet, title: str, role: str) -> bool:
+    """Whether a column's values are such as the role has."""
+    labels = sheet.text(title).categories
+    if role == "task":
+        is_number = [bool(re.fullmatch(r"-?\d*[.,]\d+", label)) for label in labels[:_SAMPLE]]
+        is_verdict = [label.lower() in VERDICTS or label in "01" for label in labels[:_SAMPLE]]
+        is_measured = any(is_number) or (all(is_verdict) and len(sheet) > len(labels))
+        return len(labels) > 1 and "" not in labels and not is_measured
+    cells = [label for label in labels[:_SAMPLE] if label.lower() not in NO_VALUE]
+    if ERROR_WORDS.search(title) or not cells:
+        return False
+    if role not in COUNTS and len({VERDICTS.get(cell.lower()) for cell in cells} & {0, 1}) == 2:
+        return True
+    try:
+        values = np.array(list(map(_number, cells)))
+    except ValueError:
+        return False
+    if role in COUNTS:
+        return bool((values % 1 == 0).all())
+    is_hinted = re.search(_HINTS[role], title, re.IGNORECASE) is not None
+    # Any measure may lie between 0 and 1, so partial scores need a title that says what they are.
+    return is_hinted or bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
+
+
+def _number(cell: str) -> float:
+    return VERDICTS[cell.lower()] if cell.lower() in VERDICTS else to_number(cell)

@@ -1,0 +1,142 @@
+"""A column of outcomes as numbers from 0 to 1: from words, percentages or any other scale."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sim.core.errors import InputError
+from sim.parsing.cells import NO_VALUE, UNSAVED, VERDICTS, is_outcome
+from sim.parsing.sheet import Flags, Floats, Sheet
+from sim.readers import suspects
+from sim.readers.columns import OUTCOMES, Request, usual
+from sim.readers.source import Source
+
+_SCALES = (5, 10, 100)
+_FEW_WORDS = 5
+
+
+def marked_as_errors(source: Source) -> Flags:
+    """The rows that a column in the role `error` marks."""
+    marked = np.zeros(len(source.sheet), bool)
+    for name in source.chosen.get("error", ()):
+        marked |= suspects.is_set(source.sheet.text(name))
+    return marked
+
+
+def outcome(source: Source, role: str, asked: Request, notes: list[str]) -> Floats:
+    """A row that is marked as an error has no outcome, whatever its cell says."""
+    sheet, name = source.sheet, source.chosen[role][0]
+    values = np.full(len(sheet), np.nan)
+    errors = marked_as_errors(source) if role != "human" else np.zeros(len(sheet), bool)
+    if errors.all():
+        return values
+    if errors.any():
+        sheet = sheet.without(errors, "an error")
+    if role not in OUTCOMES:  # a second outcome, which no option changes
+        asked = Request(asked.outcomes)
+    found = _scores(sheet, name, role, asked, notes)
+    is_verdict = role != "score" or "rubric" in source.chosen
+    needs_verdicts = is_verdict and role in (*OUTCOMES, "success", "true_success")
+    if needs_verdicts and (partial := found % 1 > 0).any():
+        fix = "A verdict is needed here: give --threshold, the lowest score that passes."
+        middle = (asked.scale or 1) / 2
+        sheet.refuse(
+            name, partial, fix, **({"threshold": middle} if role in asked.outcomes else {})
+        )
+    values[~errors] = found
+    return values
+
+
+def _scores(sheet: Sheet, name: str, role: str, asked: Request, notes: list[str]) -> Floats:
+    """Numbers go by the threshold or the scale. Words such as "pass" are verdicts already."""
+    try:
+        values = sheet.numbers(name, VERDICTS)
+    except InputError:
+        if role in asked.outcomes:
+            _refuse_words(sheet, name, role, asked)
+        raise
+    # One side of an audit often has verdicts, and the other a scale.
+    if role != "score" and np.isin(values[~np.isnan(values)], (0, 1)).all():
+        return values
+    is_outside = (values < 0) | (values > 1)
+    if asked.threshold is None and asked.scale is None and not is_outside.any():
+        return values
+    numbers = sheet.numbers(name, dict.fromkeys(VERDICTS, math.nan))
+    if asked.threshold is not None and not np.isinf(numbers).any():
+        scaled = _thresholded(sheet, name, numbers, asked.threshold, notes)
+    else:
+        scaled = _scaled(sheet, name, numbers, role, asked.scale, notes)
+    return np.where(np.isnan(numbers), values, scaled)
+
+
+def _refuse_words(sheet: Sheet, name: str, role: str, asked: Request) -> None:
+    """Words beside verdicts, such as "timeout" beside "pass" and "fail", may mark an error."""
+    labels = sheet.text(name)
+    words = [label for label in labels.categories if not is_outcome(label)]
+    if UNSAVED in words or not all(word[0].isalpha() for word in words) or len(words) > _FEW_WORDS:
+        return
+    title, wrong = sheet.title(name), np.asarray(labels.isin(words))
+    listed = ", ".join(repr(word[:40]) for word in words)
+    known = [label for label in labels.categories if label.lower() not in NO_VALUE]
+    if len(known) == len(words):
+        fix = f"Say which of {listed} passes, as in --column {role}={title}=WORD."
+        sheet.refuse(name, wrong, fix)
+    errors = [*asked.named.get("error", ()), *(f"{title}={word}" for word in words)]
+    fix = (
+        f"Give a number or a verdict. Or mark {listed} as an error, which leaves such a row "
+        "unscored; with --unscored fail, it fails."
+    )
+    sheet.refuse(name, wrong, fix, **({} if role == "human" else {"columns": {"error": errors}}))
+
+
+def _thresholded(
+    sheet: Sheet, name: str, numbers: Floats, threshold: float, notes: list[str]
+) -> Floats:
+    if threshold > 1 and not np.isnan(numbers).all() and np.nanmax(numbers) <= 1:
+        raise InputError(
+            f"{sheet.source}: no {sheet.title(name)} is above 1, so none reaches --threshold "
+            f"{threshold:g}. Give a fraction for percentages. Write verdicts as pass or fail."
+        )
+    notes += suspects.off_the_scale(sheet, name, numbers, threshold)
+    # A score stored as float32 may lie just under the same decimal.
+    return (numbers >= threshold - 1e-7 * abs(threshold)).astype(np.float64)
+
+
+def _scaled(
+    sheet: Sheet, name: str, numbers: Floats, role: str, scale: float | None, notes: list[str]
+) -> Floats:
+    positive = numbers[numbers > 0]
+    is_percent = len(positive) and positive.max() == 100 and positive.min() > 1
+    if scale is None and is_percent and role == "score":
+        notes.append(f"{sheet.source}: {sheet.title(name)!r} is taken as a score from 0 to 100.")
+        scale = 100
+    top = scale or 1
+    if (wrong := (numbers < 0) | (numbers > top)).any():
+        fix = (
+            f"Scores run from 0 to {top:g}: correct it, or give --scale, the highest that is "
+            "possible, or --threshold, the lowest that passes."
+        )
+        if role == "score":
+            fix += " If it counts successes, give --successes and --trials."
+        sheet.refuse(
+            name, wrong, fix, **({} if scale else _likely_scale(sheet, name, role, positive))
+        )
+    return numbers / top
+
+
+def _likely_scale(sheet: Sheet, name: str, role: str, positive: Floats) -> dict[str, Any]:
+    """The options that would explain scores above 1."""
+    trials = [title for title in usual("trials") if title in sheet]
+    if trials and role == "score":
+        return {
+            "columns": {
+                "score": "",
+                "successes": sheet.title(name),
+                "trials": sheet.title(trials[0]),
+            }
+        }
+    # A few scores above 1 are more likely mistakes than the sign of a scale.
+    if 2 * (positive > 1).sum() <= max(len(positive), 2):
+        return {}
+    return next(({"scale": top} for top in _SCALES if top >= positive.max()), {})

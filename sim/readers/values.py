@@ -1,0 +1,127 @@
+"""One source's rows as a DataFrame, checked, with each column under the name of its role."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sim.core.errors import InputError
+from sim.model import registry
+from sim.parsing.cells import RECALCULATE, UNSAVED
+from sim.parsing.refusal import for_each
+from sim.parsing.sheet import Floats, Sheet, categorical
+from sim.parsing.storage import MAX_ROWS
+from sim.readers.columns import AXIS, COUNTS, LABELS, OUTCOMES, ROW, Request, amounts
+from sim.readers.scores import marked_as_errors, outcome
+from sim.readers.source import Chosen, Source
+
+_LARGEST = 10**12
+
+
+def role_frame(source: Source, asked: Request, notes: list[str]) -> pd.DataFrame:
+    """Labels are categorical, an outcome is from 0 to 1, and a missing number is NaN."""
+    sheet, chosen = source.sheet, source.chosen
+    frame = pd.DataFrame({ROW: np.arange(len(sheet))})
+    frame["agent"] = categorical(np.zeros(len(sheet), np.int8), [source.agent or source.name])
+
+    def add(role: str) -> None:
+        try:
+            frame[role] = _column(source, role, asked, notes)
+        except InputError as error:
+            if not asked.is_optional(role):
+                raise
+            notes.append(f"The column {sheet.title(chosen[role][0])!r} is left out. {error}")
+
+    for_each(add, [role for role in chosen if role != "error"])
+    for role in amounts():
+        if role in frame and frame[role].isna().all():
+            if role in asked.named:
+                sheet.refuse(chosen[role][0], np.ones(len(sheet), bool), f"No row has its {role}.")
+            del frame[role]
+    if "weight" in frame and "score" in frame:
+        wrong = (frame["weight"].isna() & frame["score"].notna()).to_numpy()
+        if wrong.any():
+            sheet.refuse(chosen["weight"][0], wrong, "Give every scored rubric a weight.")
+    return _from_counts(frame, sheet, chosen) if "trials" in frame else frame
+
+
+def _column(source: Source, role: str, asked: Request, notes: list[str]) -> Any:
+    sheet, names = source.sheet, source.chosen[role]
+    if role in LABELS or role.startswith(AXIS):
+        parts = [_labels(sheet, name, role) for name in names]
+        return joined_labels(parts, " + " if role == "agent" else "/")
+    if role in amounts():
+        return sum(_amount(sheet, name) for name in names)
+    quantity = registry.QUANTITIES.get(role)
+    if role in OUTCOMES or (quantity and quantity.is_outcome):
+        return outcome(source, role, asked, notes)
+    least = 1 if role in ("n_apps", "n_rubrics") else 0
+    values = _within(sheet, names[0], sheet.numbers(names[0]), least)
+    if (least or role in COUNTS) and (wrong := values % 1 > 0).any():
+        sheet.refuse(names[0], wrong, "Give a whole number.")
+    return np.where(marked_as_errors(source), np.nan, values) if role == "successes" else values
+
+
+def _labels(sheet: Sheet, name: str, role: str) -> pd.Categorical:
+    labels = sheet.text(name)
+    if UNSAVED in labels.categories:
+        sheet.refuse(name, labels == UNSAVED, RECALCULATE)
+    if role in ("task", "agent", "app") and "" in labels.categories:
+        mend = {"columns": {role: ""}} if len(labels.categories) == 1 and role != "task" else {}
+        sheet.refuse(name, labels == "", f"Give every row its {role}, or delete the row.", **mend)
+    return labels
+
+
+def joined_labels(parts: Sequence[pd.Categorical], separator: str) -> pd.Categorical:
+    """One label from several, such as algebra/7."""
+
+    def join(left: pd.Categorical, right: pd.Categorical) -> pd.Categorical:
+        width = len(right.categories)
+        codes, pairs = pd.factorize(left.codes.astype(np.int64) * width + right.codes)
+        names = zip(left.categories[pairs // width], right.categories[pairs % width], strict=True)
+        merged, labels = pd.factorize(np.array(list(map(separator.join, names)), object))
+        return categorical(merged[codes], labels)
+
+    return functools.reduce(join, parts)
+
+
+def _amount(sheet: Sheet, name: str) -> Floats:
+    """A list, such as of messages, stands for its length."""
+    column = sheet.column(name)
+    if column.dtype == object and any(isinstance(cell, list | np.ndarray) for cell in column):
+        lengths = [len(cell) if isinstance(cell, list | np.ndarray) else np.nan for cell in column]
+        return np.array(lengths, float)
+    return _within(sheet, name, sheet.numbers(name), 0)
+
+
+def _within(sheet: Sheet, name: str, values: Floats, least: int) -> Floats:
+    if (wrong := (values < least) | (values > _LARGEST)).any():
+        cause = "It can't be negative. " if values[wrong.argmax()] < 0 else ""
+        fix = f"Give a number from {least} to a trillion, or leave the cell empty."
+        sheet.refuse(name, wrong, cause + fix)
+    return values
+
+
+def _from_counts(frame: pd.DataFrame, sheet: Sheet, chosen: Chosen) -> pd.DataFrame:
+    """A row for each trial, the successes first. An empty number of successes is unscored."""
+    successes, trials = (frame.pop(role).to_numpy() for role in COUNTS)
+    if (wrong := np.isnan(trials) & (successes >= 0)).any():
+        sheet.refuse(chosen["trials"][0], wrong, "Give the number of trials.")
+    if (wrong := successes > trials).any():
+        sheet.refuse(chosen["successes"][0], wrong, "That is more than the row's trials.")
+    if np.nansum(trials) > MAX_ROWS:
+        raise InputError(f"{sheet.source}: the trials are over the limit of {MAX_ROWS:,}.")
+    # A task without trials stays, as one unscored trajectory.
+    copies = np.where(trials >= 1, trials, 1).astype(np.int64)
+    successes = np.where(trials >= 1, successes, np.nan)
+    row = np.arange(len(frame)).repeat(copies)
+    trial = np.arange(len(row)) - (np.cumsum(copies) - copies)[row]
+    frame = frame.take(row).reset_index(drop=True)
+    frame["score"] = np.where(np.isnan(successes[row]), np.nan, trial < successes[row])
+    if "trial" in frame:  # batches of one task
+        trial += frame["trial"].cat.codes.to_numpy(np.int64) * copies.max()
+    codes, numbers = pd.factorize(trial)
+    frame["trial"] = categorical(codes, list(map(str, numbers)))
+    return frame
