@@ -10,7 +10,7 @@ from typing import Any
 
 from sim.output.document import Table
 from sim.teaching.model import perfect
-from sim.teaching.numbers import CLUSTERED, PASS_RATE, RUBRICS
+from sim.teaching.numbers import CLUSTERED, OPENS_AT_DEFAULTS, PASS_RATE, RUBRICS
 from sim.teaching.paper import Group
 from sim.teaching.parts import (
     Chapter,
@@ -56,8 +56,8 @@ def one_task(found: Mapping[str, Any]) -> Chapter:
             "tells you nothing about the next.",
         ],
         Question(
-            "An agent has a pass rate of 95%. Each task has 20 independent rubrics. How many of "
-            "its tasks are perfect?",
+            "An agent has a pass rate of 95%. Each task has 20 independent rubrics. What "
+            "percentage of its tasks are perfect?",
             ("About 95%", "About 70%", "About 35%", "About 5%"),
             2,
             f"Only {rate(perfect(0.95, 20))} are perfect, because every task has 20 chances to go "
@@ -179,18 +179,20 @@ def clustering(found: Mapping[str, Any]) -> Chapter:
             trend,
         ],
         Explorer(
-            "Move the correlation from 0 to 1. The number of dark cells stays the same: watch "
-            "where they go.",
+            "Move the correlation down to 0, and then up to 1. The number of dark cells stays the "
+            "same: watch where they go.",
             opening,
             ("score", "perfect", "independent"),
             ("tasks", "by_rubrics"),
             question={"pass_rate": 0.8, "rubrics": 8, "correlation": 0.5},
+            note=OPENS_AT_DEFAULTS if _all_equal(rates) else "",
         ),
     )
 
 
 def effective_rubrics(found: Mapping[str, Any], one: Group) -> Chapter:
     score, reported = one.score.value, one.perfect.value
+    slider_score, slider_rubrics = round(score, 2), round(one.rubrics)
     return Chapter(
         "How many rubrics does a task act like?",
         [
@@ -220,9 +222,14 @@ def effective_rubrics(found: Mapping[str, Any], one: Group) -> Chapter:
         ],
         Explorer(
             "The ring is the real agent. Raise the correlation until the solid line meets it.",
-            {"pass_rate": score, "rubrics": one.rubrics, "correlation": 0},
+            {"pass_rate": slider_score, "rubrics": slider_rubrics, "correlation": 0},
             ("score", "perfect", "k_eff"),
             ("by_rubrics_with_paper",),
+            note=f"The sliders round the score to {slider_score:.0%}, and give every task "
+            f"{slider_rubrics} rubrics. So independent rubrics give "
+            f"{rate(perfect(slider_score, slider_rubrics))} here, and not the "
+            f"{rate(one.independent_perfect)} of the real tasks, which have {one.rubrics:.1f} on "
+            "average.",
         ),
     )
 

@@ -8,9 +8,17 @@ from sim.output.document import Table
 from sim.stats import wilson
 from sim.stats.conjunction import k_eff
 from sim.teaching.model import perfect, stressed
-from sim.teaching.numbers import CLUSTERED, MANY_APPS, PASS_RATE, RUBRICS, STRESS
+from sim.teaching.numbers import (
+    CLUSTERED,
+    MANY_APPS,
+    OPENS_AT_DEFAULTS,
+    PASS_RATE,
+    RUBRICS,
+    STRESS,
+    usual_range,
+)
 from sim.teaching.paper import AIRLINE_TASKS, TAU_BENCH, TAU_EXAMPLE, Group
-from sim.teaching.parts import Chapter, Explorer, Question, Settings, Text, fixed, given_rate, rate
+from sim.teaching.parts import Chapter, Explorer, Question, Text, fixed, given_rate, rate
 
 _OPENING_STRESS = 0.005
 _CLEAR_EFFECT = 1.5
@@ -39,24 +47,25 @@ def falloff(found: Mapping[str, Any], everything: Group, one: Group, many: Group
             f"the ratio is {fixed((before - after) / (high - low), 2)}.",
         ),
         [_floor(), *_falloff_of_the_example(found), *_falloff_of_the_paper(everything, one, many)],
-        Explorer(
-            "Raise the stress. At first the perfect rate drops faster than the score, but each "
-            "notch costs it less than the last.",
-            _where_stress_shows(found["pass_rate"], found["rubrics"]),
-            ("score_drop", "perfect_drop", "drop_ratio", "next_notch"),
-            ("by_apps", "by_score"),
-            question={"pass_rate": high, "rubrics": RUBRICS, "correlation": 0, "stress": STRESS},
-        ),
+        _explorer_of_stress(found["pass_rate"], found["rubrics"]),
     )
 
 
-def _where_stress_shows(pass_rate: float, rubrics: float) -> Settings:
-    """The reader's numbers, unless the perfect rate is already near its floor there."""
+def _explorer_of_stress(pass_rate: float, rubrics: float) -> Explorer:
+    """It opens at the reader's numbers, unless the perfect rate is already near its floor there."""
     score = stressed(pass_rate, _OPENING_STRESS, MANY_APPS)
-    slope = rubrics * score ** (rubrics - 1)
-    if slope < _CLEAR_EFFECT:
+    is_hidden = rubrics * score ** (rubrics - 1) < _CLEAR_EFFECT
+    if is_hidden:
         pass_rate, rubrics = PASS_RATE, RUBRICS
-    return {"pass_rate": pass_rate, "rubrics": rubrics, "correlation": 0, "stress": _OPENING_STRESS}
+    return Explorer(
+        "Raise the stress. At first the perfect rate drops faster than the score, but each notch "
+        "costs it less than the last.",
+        {"pass_rate": pass_rate, "rubrics": rubrics, "correlation": 0, "stress": _OPENING_STRESS},
+        ("score_drop", "perfect_drop", "drop_ratio", "next_notch"),
+        ("by_apps", "by_score"),
+        question={"pass_rate": PASS_RATE, "rubrics": RUBRICS, "correlation": 0, "stress": STRESS},
+        note=OPENS_AT_DEFAULTS if is_hidden else "",
+    )
 
 
 def _floor() -> str:
@@ -87,8 +96,10 @@ def _falloff_of_the_example(found: Mapping[str, Any]) -> list[Text]:
         )
     columns = ("score", "independent_perfect", "clustered_perfect")
     return [
-        "Stress is the pass rate that each app after the first costs, until none is left. Here is "
-        f"our example with a stress of {100 * STRESS:g} points. Clustered means a correlation of "
+        "Suppose that each extra app takes the same number of points off the pass rate. That "
+        f"number is called the stress. With a stress of {100 * STRESS:g} points, a task with three "
+        f"apps has two extra, so its pass rate is {200 * STRESS:g} points lower (but never below "
+        f"zero). Here is our example with that stress. Clustered means a correlation of "
         f"{CLUSTERED}.",
         Table(
             ("Apps", "Score", "Perfect, independent", "Perfect, clustered"),
@@ -163,19 +174,19 @@ def sample_size(found: Mapping[str, Any], everything: Group, one: Group, many: G
             f"MyPCBench has {everything.perfect.n} tasks in all, and {one.perfect.n} that use one "
             "app. In at least 95 samples of every 100, our example's measured perfect rate would "
             f"fall in these ranges. Clustered means a correlation of {CLUSTERED}.",
-            *_sampling_of_the_example(found),
+            *_sampling_of_the_example(found, many),
         ],
         Explorer(
             "The bars are the real agent's 95% intervals. Find the correlations that take the "
             "solid line through both. (The line gives every task the same number of rubrics.)",
-            {"rubrics": everything.rubrics, "correlation": 0},
+            {"rubrics": round(everything.rubrics), "correlation": 0},
             (),
             ("by_score_with_intervals",),
         ),
     )
 
 
-def _sampling_of_the_example(found: Mapping[str, Any]) -> list[Text]:
+def _sampling_of_the_example(found: Mapping[str, Any], many: Group) -> list[Text]:
     rows, apart = [], []
     for row in found["sampling"]:
         spans = [
@@ -188,15 +199,22 @@ def _sampling_of_the_example(found: Mapping[str, Any]) -> list[Text]:
             rows.append((row["tasks"], *spans, "overlap"))
     if not apart:
         reading = (
-            "The ranges overlap at every size, so the same result could come from independent "
+            "The ranges overlap at every size, so some results could come from independent "
             "rubrics or from clustered ones."
         )
     elif len(apart) == len(rows):
         reading = "The ranges are apart at every size, so even the fewest tasks show clustering."
     else:
         reading = (
-            f"With {min(apart)} tasks the ranges are apart. Where they overlap, the same result "
+            f"With {min(apart)} tasks the ranges are apart. Where they overlap, some results "
             "could come from independent rubrics or from clustered ones."
+        )
+    if len(apart) < len(rows):
+        _, most = usual_range(many.perfect.n, many.independent_perfect)
+        reading += (
+            " A few tasks can still show clustering, if their result is above the independent "
+            f"range. The real agent's was far above it. Its {many.perfect.n} tasks are hard, so "
+            f"their independent range ends at {most:.0%}, and it got {many.perfect.value:.0%}."
         )
     return [Table(("Tasks", "Independent", "Clustered", "Ranges"), rows), reading]
 
@@ -216,7 +234,8 @@ def repeated_trials() -> Chapter:
         ],
         Question(
             "In the benchmark tau-bench, an agent serves an airline's customers. GPT-4o succeeded "
-            f"in {once:.0%} of its trials. On how many tasks did it succeed in all four trials?",
+            f"in {once:.0%} of its trials. On what percentage of the tasks did it succeed in all "
+            "four trials?",
             ("About 3%", "About 20%", f"About {once:.0%}"),
             1,
             f"Its pass^4 was {always:.0%}. Independent trials would give {once}^4 = "

@@ -13,6 +13,10 @@ from sim.teaching.paper import Group
 # The examples' values, which are near those of the paper's strongest model.
 PASS_RATE, RUBRICS, CLUSTERED, STRESS = 0.87, 6, 0.3, 0.02
 MANY_APPS = 11
+OPENS_AT_DEFAULTS = (
+    f"Your numbers would hide this effect, so the sliders open at a pass rate of {PASS_RATE:.0%} "
+    f"and {RUBRICS} rubrics."
+)
 _KINDS = ("independent", "clustered")
 
 
@@ -38,7 +42,7 @@ def numbers(pass_rate: float, rubrics: float, paper: Sequence[Group]) -> dict[st
         return (one[f"{kind}_perfect"] - many[f"{kind}_perfect"]) / (one["score"] - many["score"])
 
     def usual_ranges(tasks: int) -> dict[str, Any]:
-        ranges = {kind: _usual_range(tasks, one[f"{kind}_perfect"]) for kind in _KINDS}
+        ranges = {kind: usual_range(tasks, one[f"{kind}_perfect"]) for kind in _KINDS}
         return {"tasks": tasks, **ranges}
 
     return {
@@ -58,6 +62,6 @@ def numbers(pass_rate: float, rubrics: float, paper: Sequence[Group]) -> dict[st
     }
 
 
-def _usual_range(tasks: int, rate: float) -> list[float]:
+def usual_range(tasks: int, rate: float) -> list[float]:
     """Where the measured rate falls in at least 95% of samples of this many tasks."""
     return [float(count) / tasks for count in binom.interval(0.95, tasks, rate)]

@@ -1,6 +1,7 @@
 """The lesson as one page. Every slider position is worked out here; the script only looks it up."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from html import escape
@@ -36,7 +37,7 @@ _SLIDERS = {
     "rubrics": Slider("Rubrics", 1, 1, MOST_RUBRICS),
     "correlation": Slider("Correlation", 10, 0, 10),
     # On the most apps a notch costs one whole point of score, which is another row of the table.
-    "stress": Slider("Stress", 100 * (MANY_APPS - 1), 0, 40),
+    "stress": Slider("Stress for each app", 100 * (MANY_APPS - 1), 0, 40),
 }
 
 
@@ -128,15 +129,26 @@ def _explorer(count: int, explorer: Explorer) -> str:
     buttons = _preset("Reset", explorer.opening)
     if explorer.question:
         buttons = _preset("Set the sliders to the question", explorer.question) + buttons
+    note = f'<p class="note">{_text(text)}</p>\n' if (text := _note(explorer)) else ""
     readouts = "".join(f'<div data-readout="{name}"></div>' for name in explorer.readouts)
     figures = "".join(f'<figure data-figure="{name}"></figure>' for name in explorer.figures)
     return f"""<div class="explorer" role="group" aria-label="Sliders for chapter {count}" hidden>
 <p class="invitation"><b>Try it.</b> {_text(explorer.invitation)}</p>
-<div class="presets">{buttons}</div>
+{note}<div class="presets">{buttons}</div>
 <div class="sliders">{"".join(sliders)}</div>
 <div class="readouts" aria-live="polite">{readouts}</div>
 <div class="figures">{figures}</div>
 </div>"""
+
+
+def _note(explorer: Explorer) -> str:
+    is_exact = all(
+        math.isclose(notch, explorer.opening[name] * _SLIDERS[name].notches_per_unit)
+        for name, notch in _notches(explorer.opening).items()
+    )
+    if explorer.note or is_exact:
+        return explorer.note
+    return "The sliders open at the nearest numbers that they have."
 
 
 def _preset(label: str, settings: Settings) -> str:

@@ -37,6 +37,8 @@ class Explorer(NamedTuple):
     figures: Sequence[str]
     question: Settings | None = None
     """The settings that show the question's answer."""
+    note: str = ""
+    """Why the sliders open at other numbers than those of the chapter's text."""
 
 
 class Chapter(NamedTuple):

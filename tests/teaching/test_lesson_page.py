@@ -156,6 +156,7 @@ def test_the_documented_class(page):
     assert readouts(first) == ["95%", "35.8%"] and failures_by_task(first).count(0) == 36
 
     answer(second)
+    assert "down to 0" in second.locator(".invitation").inner_text()
     move(second, correlation=0)
     seen = []
     for _ in range(11):
@@ -167,13 +168,14 @@ def test_the_documented_class(page):
     assert set(seen[-1]) == {0, 6}
 
     answer(third)
+    assert f"{readouts(third)[1]} here, and not the 47.8%" in third.locator(".note").inner_text()
     press(third, "Correlation", 3)
     assert readouts(third) == ["87%", "63.3%", "3.28"]
 
     answer(fourth)
     assert readouts(fourth) == ["87% → 82%", "43.4% → 30.4%", "2.59"]
     assert "costs the perfect rate 2.2 points." in fourth.locator(".readouts").inner_text()
-    press(fourth, "Stress", 15)
+    press(fourth, "Stress for each app", 15)
     assert readouts(fourth)[2] == "1.72"
     assert "only 0.8 points: nearer its floor" in fourth.locator(".readouts").inner_text()
     press(fourth, "Correlation", 3)
@@ -199,6 +201,9 @@ def test_the_stress_slider_opens_where_its_effect_shows_for_any_numbers(browser,
         reveal(page)
         scores, _, ratio = readouts(chapter(page, 4))
         assert scores.startswith(opens_at) and float(ratio) > 1.5
+        assert ("open at a pass rate" in chapter(page, 4).inner_text()) == (opens_at == "87%")
+        assert ("open at a pass rate" in chapter(page, 2).inner_text()) == (rubrics == 1)
+        assert ("the nearest numbers" in chapter(page, 1).inner_text()) == (rubrics == 100)
     page.close()
 
 
@@ -271,6 +276,7 @@ def test_it_prints_whole_or_as_questions_alone(page, paper, landscape):
     assert "Failed rubric" in whole and "Only 35.8% are perfect" in whole
 
     page.get_by_role("button", name="About 70%").click()
+    assert "Not quite" not in printed()[0]
     page.get_by_label("Print the questions alone").check()
     sheet, pages = printed()
     assert all(choice in sheet for choice in choices) and (landscape or pages == 2)

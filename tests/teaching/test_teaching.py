@@ -77,6 +77,8 @@ def test_the_lesson_gives_the_papers_arithmetic_and_fits_the_terminal():
         "drop ratio is 1.54",
         "would give 1.72 if every task had the average number, and 2.32",
         "off by 1.1",
+        "their independent range ends at 9%, and it got 36%",
+        "On what percentage of the tasks",
         "0.42^4 = 3.1%",
     ):
         assert phrase in words
@@ -111,7 +113,7 @@ def column(blocks, header):
         ("correlation", "Correlation measures"),
         ("K_eff", "the effective number of rubrics, or K_eff"),
         ("drop ratio", "The drop ratio compares"),
-        ("stress", "Stress is the pass rate"),
+        ("stress", "is called the stress"),
         ("interval", "is called a 95% interval"),
         ("trials?", "is called a trial"),
         (r"pass\^k", "pass^k: the chance"),
