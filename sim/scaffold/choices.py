@@ -107,12 +107,16 @@ def _benchmark(evidence: FigureKinds) -> Choices:
     # A task of length L needs log L more ability for the same success.
     centre = min(max(round(log_length), -6), 6)
     reach = min(8 + abs(centre), 15 - abs(centre))
-    choices.free["ability"] = ([centre - reach, centre + reach], "each model has its own")
+    choices.free["ability"] = (
+        [centre - reach, centre + reach],
+        "each model has its own",
+    )
     named = list(dict.fromkeys(name for chosen in evidence.bins for name in chosen.names))
     for group in list(groups)[1:] if named else ():
-        comment = f"how much harder than {next(iter(groups))}, for each model"
+        comment = f"how much harder than {next(iter(groups))}; the models' are alike"
         choices.free[f"effects.{group}"] = ([-5, 5], comment)
     choices.free[shared("task_sd")] = ([0, 5], "how much tasks differ in difficulty")
+    choices.free[shared("task_skew")] = ([-1, 1], "above 0, a long tail of very hard tasks")
     if evidence.has("disagreement"):
         choices.free[shared("affinity_sd")] = ([0, 3], "how much a task suits one model")
     elif len(evidence.paper.models) > 1:

@@ -119,7 +119,7 @@ class Fit(Fitted):
         return lines
 
     def summary(self) -> Document:
-        return report.summary(self.to_dict())
+        return report.summary(self.to_dict(), self.setting)
 
     def _report(self) -> Document:
         return report.document(self.to_dict(), self.setting)

@@ -32,6 +32,10 @@ class FreeParameter:
     low: float
     high: float
 
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
     def at(self, share: float) -> float:
         return min(self.high, self.low + float(share) * (self.high - self.low))
 

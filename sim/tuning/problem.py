@@ -88,6 +88,7 @@ def problem_of(
             f"No parameter of {', '.join(fitted)} is free. Pass --free PATH, or list some under "
             f"[tune.free] in {setting.study.plan_path}."
         )
+    notes = [*notes, *_no_longer_free(setting, parameters, fitted)] if free else notes
     bounds = {path: _bounds_of(setting, path, limits) for path, limits in paths.items()}
     new = figures if targets is not None else [f for f in figures if f not in given]
     inputs = [Path(targets)] if isinstance(targets, str | os.PathLike) else []
@@ -141,6 +142,24 @@ def _free_paths(free: Free | Sequence[str] | None, planned: Free) -> Free:
         path: limits or planned.get(path) or planned.get(path.rpartition(".")[2])
         for path, limits in given.items()
     } or planned
+
+
+def _no_longer_free(
+    setting: Setting, parameters: Sequence[FreeParameter], fitted: Sequence[str]
+) -> list[str]:
+    """A note, if `--free` leaves out some of the plan's free parameters."""
+    freed = {(family, parameter.key) for parameter in parameters for family in parameter.families}
+    dropped = []
+    for path in setting.study.plan.tune.free:
+        families, key = setting.parameter(path)
+        if any(family in fitted and (family, key) not in freed for family in families):
+            dropped.append(path)
+    if not dropped:
+        return []
+    return [
+        f"--free replaces the plan's free list, so these stay at the plan's values: "
+        f"{', '.join(dropped)}. To fit them too, give each its own --free."
+    ]
 
 
 def _bounds_of(setting: Setting, path: str, given: Sequence[float] | None) -> list[float]:

@@ -11,7 +11,7 @@ from sim.output import figures
 from sim.output.document import Block, Bullets, Document, Heading, Picture, Table
 from sim.output.text import csv_text, number, printable
 from sim.studies.report import charts
-from sim.studies.report.labels import Labels
+from sim.studies.report.labels import PERCENT, POINTS, Labels, scaled, with_unit
 from sim.studies.setting import Setting
 
 _POINTER = (
@@ -20,8 +20,8 @@ _POINTER = (
 )
 
 
-def summary(data: dict[str, Any]) -> Document:
-    blocks = (_target_table(data), _parameter_table(data), Bullets(data["findings"]))
+def summary(data: dict[str, Any], setting: Setting) -> Document:
+    blocks = (_target_table(data, setting), _parameter_table(data), Bullets(data["findings"]))
     return Document(f"Tuning {data['study']}", (*blocks, _POINTER))
 
 
@@ -38,7 +38,7 @@ def document(data: dict[str, Any], setting: Setting) -> Document:
         *pictures,
         Heading("Targets"),
         "z is fit less paper, in the paper's standard errors, on seeds that the search never saw.",
-        _target_table(data),
+        _target_table(data, setting),
         Heading("Parameters"),
         "Each range is how far the parameter can move, with the others refitted, before χ² rises "
         "by 4. The ranges hold one at a time, not together. A one-sided range runs into a bound.",
@@ -64,17 +64,27 @@ def data_files(data: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _target_table(data: dict[str, Any]) -> Table:
+def units_of(targets: Sequence[dict[str, Any]], setting: Setting) -> list[str]:
+    labels = Labels.of(setting.study.plan, setting.families)
+    return [labels.unit(row["name"]) for row in targets]
+
+
+def in_unit(value: float, unit: str) -> str:
+    """A target's value as `predict` shows it: a rate in percent."""
+    if not math.isfinite(value):
+        return number(value)
+    return with_unit(scaled(value, unit), unit if unit in (PERCENT, POINTS) else "")
+
+
+def _target_table(data: dict[str, Any], setting: Setting) -> Table:
     rows = [
         (
             row["name"],
-            f"{row['target']:g}",
-            number(row["se"], 2),
-            number(row["fitted"]),
+            *(in_unit(row[key], unit) for key in ("target", "se", "fitted")),
             f"{row['z']:+.1f}",
             "held out" if row["held_out"] else "",
         )
-        for row in data["targets"]
+        for row, unit in zip(data["targets"], units_of(data["targets"], setting), strict=True)
     ]
     return Table(("Target", "Paper", "SE", "Fit", "z", ""), rows)
 

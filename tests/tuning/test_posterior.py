@@ -64,7 +64,7 @@ def test_tau_bench_has_a_spread_and_its_held_out_cells_are_predicted(tau):
         assert row["strict_high"] - row["strict_low"] < (row["high"] - row["low"]) / 2
     spread = next(row for row in found["parameters"] if row["name"] == "shared.task_sd")
     assert spread["low"] > 0.3 and spread["status"] == "informed"
-    assert found["open"] == ["shared.affinity_sd"]
+    assert found["open"] == ["shared.task_skew", "shared.affinity_sd"]
     assert "pass^4" in trajsim("tune", "tau", "--hold-out", "pass^5").err
 
 
@@ -91,8 +91,9 @@ def test_the_draws_are_the_same_on_any_thread_count(tmp_path):
 
 @pytest.mark.parametrize("rate", [0.0, 1.0])
 def test_a_table_of_zeros_or_ones_bounds_the_ability_on_one_side(tmp_path, rate):
-    fit, table = fit_of(DESIGNS["tiny"], [rate] * 4, tmp_path)
-    grid, below = exact.marginals(DESIGNS["tiny"], table)["m0.ability"]
+    design = replace(DESIGNS["tiny"], free={"ability": [-4.5, 5], "task_sd": [0, 2]})
+    fit, table = fit_of(design, [rate] * 4, tmp_path)
+    grid, below = exact.marginals(design, table)["m0.ability"]
     ability = fit.parameters.set_index("name").loc["m0.ability"]
     low, high = np.interp([ability.low, ability.high], grid, below)
     assert fit.fits and ability.status == "one-sided" and 0.9 < high - low < 0.99

@@ -26,7 +26,7 @@ def given_the_rest(design: Tables, found: Inference, threads: int | None) -> Flo
         return tables
     owners = [request.families if request else None for request in design.requests]
     paper = np.array([[figure.value] for figure in figures])
-    model = Likelihood.learn(design, found.points, tables, (), threads)
+    model = Likelihood.learn(design, found.points, tables, threads)
     noise = np.nan_to_num(tables - model.scales.expected(model.emulator.at(found.points)))
     predicted = tables.copy()
     for cell in held:

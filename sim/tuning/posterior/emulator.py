@@ -35,20 +35,12 @@ class Block(NamedTuple):
 
     cells: list[int]
     mix: Floats
-    curved: tuple[int, ...] = ()
-    """The inputs that also act through powers and products."""
 
 
 def blocks_of(
-    requests: Sequence[Asked | None],
-    parameters: Sequence[FreeParameter],
-    centre: Floats,
-    linear: Sequence[int],
+    requests: Sequence[Asked | None], parameters: Sequence[FreeParameter], centre: Floats
 ) -> list[Block]:
-    """The cells, grouped by what can move them.
-
-    `centre` is a typical point, and `linear` has the places of those that act only linearly.
-    """
+    """The cells, grouped by what can move them. `centre` is a typical point."""
     cells: dict[tuple[tuple[str, ...], bool] | None, list[int]] = {}
     for cell, request in enumerate(requests):
         key = None
@@ -72,10 +64,7 @@ def blocks_of(
             columns += _summaries_of_others(parameters, inputs, centre)
         # A family with no free parameter gets one input that never moves.
         blocks.append(Block(members, np.array(columns or [np.zeros(len(parameters))]).T))
-    return [
-        Block(members, mix, tuple(np.flatnonzero(~mix[list(linear)].any(axis=0)).tolist()))
-        for members, mix, _ in blocks
-    ]
+    return blocks
 
 
 def _summaries_of_others(
@@ -107,17 +96,18 @@ class Terms:
 
     @staticmethod
     @functools.cache
-    def affordable(inputs: int, curved: tuple[int, ...], tables: int) -> "Terms":
-        """Every input, and the curved ones' monomials up to the degree that the tables support."""
+    def affordable(inputs: int, tables: int, highest: int = max(_MOST_TERMS)) -> "Terms":
+        """The monomials up to the degree that the tables support, or up to the `highest`."""
         most = tables // _TABLES_PER_TERM
-        counts = {degree: math.comb(len(curved) + degree, degree) for degree in _MOST_TERMS}
+        counts = {degree: math.comb(inputs + degree, degree) for degree in _MOST_TERMS}
         full = max((d for d, n in counts.items() if n <= min(_MOST_TERMS[d], most)), default=1)
-        monomials = [(), *((factor,) for factor in range(inputs))]
-        for degree in range(2, full + 1):
-            monomials += itertools.combinations_with_replacement(curved, degree)
+        monomials: list[tuple[int, ...]] = []
+        for degree in range(full + 1):
+            monomials += itertools.combinations_with_replacement(range(inputs), degree)
         for degree in range(full + 1, 4):  # then at least each input's own square and cube
-            if len(monomials) + len(curved) <= most:
-                monomials += [(factor,) * degree for factor in curved]
+            if len(monomials) + inputs <= most:
+                monomials += [(factor,) * degree for factor in range(inputs)]
+        monomials = [monomial for monomial in monomials if len(monomial) <= highest]
         place = {monomial: index for index, monomial in enumerate(monomials)}
         degrees = np.array([len(monomial) for monomial in monomials])
         derivative = np.zeros((inputs, np.sum(degrees < degrees[-1]), len(monomials)))
@@ -177,26 +167,26 @@ class Emulator:
         offsets, count = points - centre, points.shape[1]
         leverage = np.empty(len(tables))
 
-        def regress(block: Block) -> tuple[Block, Floats]:
+        def regress(block: Block) -> tuple[Block, int, Floats]:
             spread = (block.mix.T @ offsets).std(axis=1)
             mix = block.mix / np.where(spread > 0, spread, 1)
-            terms = Terms.affordable(len(spread), block.curved, count)
+            terms = Terms.affordable(len(spread), count)
             features = terms.of(mix.T @ offsets)
             cells = [_Cell(tables[cell], is_fraction[cell], tasks[cell]) for cell in block.cells]
-            basis = _useful_polynomials(features, cells, always=1 + len(spread))
+            basis, last = _useful_polynomials(features, cells, always=1 + len(spread))
             useful = basis @ features
             leverage[block.cells] = len(basis) / count
-            return block._replace(mix=mix), np.array(
-                [cell.regress(useful) for cell in cells]
-            ) @ basis
+            coefficients = np.array([cell.regress(useful) for cell in cells]) @ basis
+            degree = int(terms.degree[last])
+            return block._replace(mix=mix), degree, coefficients[:, terms.degree <= degree]
 
-        by_shape: dict[tuple[int, tuple[int, ...], int], list[tuple[Block, Floats]]] = {}
-        for block, coefficients in ordered_map(regress, blocks, threads):
-            shape = block.mix.shape[1], block.curved, len(block.cells)
+        by_shape: dict[tuple[int, int, int], list[tuple[Block, Floats]]] = {}
+        for block, degree, coefficients in ordered_map(regress, blocks, threads):
+            shape = block.mix.shape[1], degree, len(block.cells)
             by_shape.setdefault(shape, []).append((block, coefficients))
         stacks = []
-        for (inputs, curved, _), fitted in by_shape.items():
-            terms = Terms.affordable(inputs, curved, count)
+        for (inputs, degree, _), fitted in by_shape.items():
+            terms = Terms.affordable(inputs, count, degree)
             cells = np.array([block.cells for block, _ in fitted])
             mix = np.array([block.mix for block, _ in fitted]).transpose(2, 0, 1).copy()
             stacked = np.array([coefficients for _, coefficients in fitted])
@@ -265,6 +255,14 @@ class _Cell(NamedTuple):
         odds = (values * self.tasks + 0.5) / ((1 - values) * self.tasks + 0.5)
         return np.asarray(np.log(odds))
 
+    def misses(self, features: Floats) -> Floats:
+        """What a regression on these features leaves over, on the curve's scale."""
+        curve = self.regress(features) @ features
+        if not self.is_fraction:
+            return np.nan_to_num(self.values - curve)
+        mean = logistic(curve)
+        return np.nan_to_num((self.values - mean) / (mean * (1 - mean) + 0.5 / self.tasks))
+
     def regress(self, features: Floats) -> Floats:
         """The curve's coefficients. The first feature is the constant."""
         values, curve = self.values, self.rough_curve()
@@ -286,21 +284,28 @@ class _Cell(NamedTuple):
         return np.asarray(coefficients)
 
 
-def _useful_polynomials(features: Floats, cells: Sequence[_Cell], always: int) -> Floats:
+def _useful_polynomials(
+    features: Floats, cells: Sequence[_Cell], always: int
+) -> tuple[Floats, int]:
     """Orthogonal polynomials, as rows of coefficients: the first few, and those that matter.
 
     A term fitted to noise would bend the curve in the tails, and make a false fit there. The cells
-    choose together, so that their curves err together as they themselves do.
+    choose together, so that their curves err together as they themselves do. With the polynomials
+    comes the place of the last feature that they use.
     """
     count = features.shape[1]
     gram = features @ features.T / count
     basis = np.linalg.inv(np.linalg.cholesky(gram + 1e-9 * np.diag(1 + gram.diagonal())))
-    curves = np.array([cell.rough_curve() for cell in cells])
-    curves -= curves.mean(axis=1, keepdims=True)
-    curves /= curves.std(axis=1, keepdims=True) + 1e-12
-    effects = basis @ (features @ curves.T) / count
-    noise = curves @ curves.T / count - effects.T @ effects + 1e-6 * np.eye(len(cells))
-    chi2 = count * (effects.T * np.linalg.solve(noise, effects.T)).sum(axis=0)
-    useful = chi2 > len(cells) + 3 * math.sqrt(2 * len(cells)) + 3  # by chance, 1 in 300
+    polynomials = basis @ features
+    misses = np.array([cell.misses(features[:always]) for cell in cells])
+    misses /= misses.std(axis=1, keepdims=True) + 1e-12
+    effects = misses @ polynomials.T / count
+    noise = misses - effects @ polynomials
+    precision = np.linalg.inv(noise @ noise.T / count + 1e-6 * np.eye(len(cells)))
+    chi2 = count * (effects * (precision @ effects)).sum(axis=0)
+    # A polynomial that is large where the tables are noisiest fits more by chance.
+    noisiness = (noise * (precision @ noise)).mean(axis=0)
+    chi2 /= np.maximum(polynomials**2 @ noisiness / count, 1)
+    useful = chi2 > len(cells) + 4 * math.sqrt(2 * len(cells)) + 8  # by chance, 1 in 10,000
     useful[:always] = True
-    return np.asarray(basis[useful])
+    return basis[useful], int(np.flatnonzero(useful)[-1])

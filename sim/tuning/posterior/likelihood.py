@@ -10,22 +10,31 @@ positive number it is the difference of logarithms, and otherwise the plain diff
 
 The residuals are taken as jointly normal, with the covariance that they have in the simulated
 tables. That is how shared tasks and trials count, within a model and between models.
+
+Models that ran the same tasks were lucky or unlucky together. If that common luck were fitted, the
+priors of a hundred models would decide it between them, and move every model's interval. So the
+chains draw it, and fit only the rest: see `Likelihood.for_twin_chains`.
 """
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sim.core.portable import normal_quantiles
 from sim.studies.plan import PaperFigure
+from sim.studies.setting import TRIALS
 from sim.tuning.objective import undefined
 from sim.tuning.posterior.emulator import Emulator, blocks_of, logistic
 from sim.tuning.posterior.simulated import Floats, Tables
 
 _INDEPENDENT_PART = 0.002
 """Of each cell's variance. Without it, cells that fix each other would allow no miss at all."""
+_ROUNDING_OF_A_COUNT = 0.02
+"""The most, as a part of the cell's variance. 1% of 2,000 is taken as 20, and not as 10 to 30."""
 _FEWEST_DEFINED = 20
 
 
@@ -84,19 +93,18 @@ class Likelihood:
     scales: Scales
     paper: Floats
     """The paper's table, transformed."""
-    precision: Floats
-    """The inverse of the residuals' covariance."""
+    covariance: Floats
+    """Of the residuals."""
+    blocks: Sequence[list[int]]
+    """The cells of each model."""
+    luck: Floats | float = 0.0
+    """For each chain, a part of the residuals that is taken as known."""
 
     @classmethod
     def learn(
-        cls,
-        design: Tables,
-        points: Floats,
-        tables: Floats,
-        linear: Sequence[int],
-        threads: int | None,
+        cls, design: Tables, points: Floats, tables: Floats, threads: int | None
     ) -> "Likelihood":
-        """Learn from the `tables` that were simulated at `points`. See `blocks_of` for `linear`."""
+        """Learn from the `tables` that were simulated at `points`."""
         figures = design.figures
         tables = np.where(np.isfinite(tables), tables, np.nan)
         for figure, row in zip(figures, tables, strict=True):
@@ -104,7 +112,7 @@ class Likelihood:
                 raise undefined(figure)
         scales = Scales.of(figures, tables)
         paper, tasks = np.array([(figure.value, figure.n) for figure in figures]).T
-        blocks = blocks_of(design.requests, design.parameters, points.mean(axis=1), linear)
+        blocks = blocks_of(design.requests, design.parameters, points.mean(axis=1))
         values = scales.transformed(tables)
         emulator = Emulator.learn(blocks, points, values, scales.is_fraction, tasks, threads)
 
@@ -123,9 +131,41 @@ class Likelihood:
         stretch = scales.stretch(paper, tasks)
         stated = np.array([_stated_error(figure, design.direct) for figure in figures]) * stretch
         own = np.maximum(stated**2 - variance, _INDEPENDENT_PART * variance)
-        own += (_rounding(figures) * stretch) ** 2 / 12
-        precision = np.linalg.inv(covariance + np.diag(own))
-        return cls(emulator, scales, scales.transformed(paper[:, None]), precision)
+        rounding = (_rounding(figures) * stretch) ** 2 / 12
+        wins = paper * tasks * design.sizes.get(TRIALS, 1)
+        is_count = scales.is_fraction & (np.abs(wins - wins.round()) < 1e-6)
+        own += np.where(is_count, np.minimum(rounding, _ROUNDING_OF_A_COUNT * variance), rounding)
+
+        for cells, _ in blocks:
+            # A model at 0 or 100% can miss in one direction only, so it can't share normal luck.
+            if (scales.is_fraction[cells] & np.isin(paper[cells], (0, 1))).all():
+                within = covariance[np.ix_(cells, cells)]
+                covariance[cells] = covariance[:, cells] = 0
+                covariance[np.ix_(cells, cells)] = within
+        covariance += np.diag(own)
+        transformed = scales.transformed(paper[:, None])
+        return cls(emulator, scales, transformed, covariance, [block.cells for block in blocks])
+
+    @functools.cached_property
+    def precision(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.covariance))
+
+    def for_twin_chains(self, chains: int, generator: np.random.Generator) -> "Likelihood":
+        """The likelihood given the models' common luck, of which each pair of chains has a draw.
+
+        Scale each model's residuals so that they are independent, with a variance of 1. Along an
+        axis of all of them, any variance above 1 is then luck that the models have in common.
+        """
+        root = np.zeros_like(self.covariance)
+        for cells in self.blocks:
+            root[np.ix_(cells, cells)] = np.linalg.cholesky(self.covariance[np.ix_(cells, cells)])
+        scaled = np.linalg.solve(root, np.linalg.solve(root, self.covariance).T)
+        variances, axes = np.linalg.eigh(scaled)
+        common = root @ axes * np.sqrt(np.maximum(variances - 1, 0))
+        # Even quantiles in a random order stand for a normal better than so few draws would.
+        draws = generator.permuted(np.tile(normal_quantiles(chains // 2), (len(root), 1)), axis=1)
+        rest = self.covariance - common @ common.T
+        return replace(self, covariance=rest, luck=np.tile(common @ draws, 2))
 
     def misfit(self, points: Floats, tables: Floats | None = None) -> Floats:
         """χ² at each point: of the paper's table, or of the table given for that point."""
@@ -143,6 +183,7 @@ class Likelihood:
         """Minus the logarithm of the likelihood at each point, and its gradient."""
         features = self.emulator.features(points)
         residuals, slopes = self.scales.residuals(self.paper, self.emulator.curves(features))
+        residuals -= self.luck
         pulls = self.precision @ residuals
         return (residuals * pulls).sum(axis=0) / 2, self.emulator.gradient(features, pulls * slopes)
 
@@ -162,8 +203,10 @@ def _dispersion(values: Floats, curves: Floats, tasks: Floats) -> Floats:
     Unlike the residuals' own variance, it doesn't vanish when most tables have the cell at 0.
     """
     mean = np.where(np.isnan(values), np.nan, logistic(curves))
-    squares = np.nansum((values - mean) ** 2, axis=1) + 1 / tasks**2
-    return np.asarray(squares / (np.nansum(mean * (1 - mean), axis=1) + 1 / tasks))
+    binomial = mean * (1 - mean)
+    weights = 1 / (binomial * tasks[:, None] + 1)  # so that a few tables don't decide it
+    squares = np.nansum(weights * (values - mean) ** 2, axis=1) + 1 / tasks**2
+    return np.asarray(squares / (np.nansum(weights * binomial, axis=1) + 1 / tasks))
 
 
 def _correlation(standard: Floats) -> Floats:
@@ -179,7 +222,8 @@ def _correlation(standard: Floats) -> Floats:
         axes = np.linalg.eigh(one)[1]
         total += (axes * (axes * (other @ axes)).sum(axis=0)) @ axes.T / 2
     # A cell that never varied is correlated with none.
-    return np.asarray(total + np.diag(~standard.any(axis=1)))
+    total += np.diag(~standard.any(axis=1))
+    return np.asarray(total / np.sqrt(np.outer(total.diagonal(), total.diagonal())))
 
 
 def _stated_error(figure: PaperFigure, at_its_size: bool) -> float:

@@ -12,20 +12,20 @@ from sim.output.document import Block, Bullets, Document, Heading, Picture, Tabl
 from sim.output.text import csv_text, number, printable
 from sim.studies.setting import Setting
 from sim.tuning.posterior.simulated import Floats
-from sim.tuning.report import adopting, beside_the_paper, data_files
+from sim.tuning.report import adopting, beside_the_paper, data_files, in_unit, units_of
 
 _MOST_ROWS = 40
 _MOST_PANELS = 20
 
 
-def summary(data: dict[str, Any]) -> Document:
+def summary(data: dict[str, Any], setting: Setting) -> Document:
     targets, parameters = data["targets"], data["parameters"]
     blocks: list[Block] = []
     if max(len(targets), len(parameters)) > _MOST_ROWS:
         targets = sorted(targets, key=lambda row: (not row["held_out"], row["within"]))
         blocks.append(f"Up to {_MOST_ROWS} rows of each table. --out and --json have them all.")
     blocks += [
-        _target_table(targets[:_MOST_ROWS]),
+        _target_table(targets[:_MOST_ROWS], setting),
         _parameter_table(_shared_first(parameters)[:_MOST_ROWS]),
         Bullets(data["findings"]),
     ]
@@ -44,7 +44,7 @@ def document(
         Picture(
             "parameters",
             partial(_histograms, shown, columns),
-            "Each parameter's draws between its bounds. The dashed line is the uniform density.",
+            "Each parameter's draws. Where bounds hold, the dashed line is the uniform density.",
         ),
         "The intervals hold one at a time. draws.csv has the values that go together.",
         _parameter_table(data["parameters"]),
@@ -52,7 +52,7 @@ def document(
         "Each interval is for one run of the benchmark at the paper's size. A held-out cell "
         "also has a stricter one, for the paper's own run, given the same model's fitted cells.",
         *beside_the_paper(data["targets"], setting, "the middle 95% of runs"),
-        _target_table(data["targets"]),
+        _target_table(data["targets"], setting),
         *adopting(data["study"]),
     )
     draws_file = csv_text(list(by_path), np.array(list(by_path.values())).T.tolist())
@@ -64,27 +64,21 @@ def _shared_first(parameters: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     return sorted(parameters, key=lambda row: not row["name"].startswith("shared."))
 
 
-def _interval(row: dict[str, Any], prefix: str = "") -> str:
-    return f"{number(row[prefix + 'low'])} to {number(row[prefix + 'high'])}"
+def _interval(row: dict[str, Any], unit: str, prefix: str = "") -> str:
+    return f"{in_unit(row[prefix + 'low'], unit)} to {in_unit(row[prefix + 'high'], unit)}"
 
 
-def _target_table(targets: Sequence[dict[str, Any]]) -> Table:
-    header = ["Target", "Paper", "Fit", "95% of runs", ""]
-    rows = [
-        [
-            row["name"],
-            f"{row['target']:.4g}",
-            number(row["fitted"]),
-            _interval(row),
-            "" if row["within"] else "outside",
-        ]
-        for row in targets
-    ]
-    if any(row["held_out"] for row in targets):
-        header.insert(-1, "Held out: stricter")
-        for cells, row in zip(rows, targets, strict=True):
-            cells.insert(-1, _interval(row, "strict_") if row["held_out"] else "")
-    return Table(header, rows)
+def _target_table(targets: Sequence[dict[str, Any]], setting: Setting) -> Table:
+    holds_out = any(row["held_out"] for row in targets)
+    rows = []
+    for row, unit in zip(targets, units_of(targets, setting), strict=True):
+        cells = [row["name"], in_unit(row["target"], unit), in_unit(row["fitted"], unit)]
+        cells.append(_interval(row, unit))
+        if holds_out:
+            cells.append(_interval(row, unit, "strict_") if row["held_out"] else "")
+        rows.append([*cells, "" if row["within"] else "outside"])
+    stricter = ["Held out: stricter"] if holds_out else []
+    return Table(["Target", "Paper", "Fit", "95% of runs", *stricter, ""], rows)
 
 
 def _parameter_table(parameters: Sequence[dict[str, Any]]) -> Table:
@@ -92,8 +86,8 @@ def _parameter_table(parameters: Sequence[dict[str, Any]]) -> Table:
         (
             row["name"],
             number(row["fitted"]),
-            _interval(row),
-            f"{row['bound_low']:g} to {row['bound_high']:g}",
+            f"{number(row['low'])} to {number(row['high'])}",
+            "by its rate" if row["from_rate"] else f"{row['bound_low']:g} to {row['bound_high']:g}",
             row["status"],
         )
         for row in parameters
@@ -111,7 +105,8 @@ def _histograms(parameters: Sequence[dict[str, Any]], draws: Mapping[str, Floats
         axis = figure.add_subplot(down, across, place)
         bounds = row["bound_low"], row["bound_high"]
         axis.hist(draws[row["name"]], 40, range=bounds, density=True, color=figures.COLOURS[0])
-        axis.axhline(1 / (bounds[1] - bounds[0]), color="black", linestyle="--", linewidth=1)
+        if not row["from_rate"]:
+            axis.axhline(1 / (bounds[1] - bounds[0]), color="black", linestyle="--", linewidth=1)
         axis.set(xlim=bounds, yticks=[])
         axis.set_title(f"{printable(row['name'])}\n{row['status']}", fontsize="small")
     return figure

@@ -1,4 +1,8 @@
-"""Hamiltonian Monte Carlo in the unit box, on many chains at once. A chain is a column."""
+"""Hamiltonian Monte Carlo in the unit box, on many chains at once. A chain is a column.
+
+The chains may each have a density of their own, but the second half repeats the first. So a chain
+and its twin show how wide a density is, and whether it has been explored.
+"""
 
 import math
 from collections.abc import Sequence
@@ -36,11 +40,16 @@ class Chains:
 
     def warm_up(self, stages: int) -> None:
         """Reach the bulk of the density, and adapt the moves to its shape."""
-        for _ in range(stages):
+        # A chain on a steep slope needs shorter steps than the rest to get off it.
+        caution = np.ones(len(self._energy))
+        for stage in range(stages):
+            if stage:
+                self._replace_stragglers()
             for _ in range(3):
-                accepted = self._move()
-                self._step = min(self._step * math.exp(1.5 * (accepted - _ACCEPTANCE)), 1.2)
-            self._replace_stragglers()
+                chances = self._move(caution)
+                caution = np.where(chances < 0.01, caution / 3, np.minimum(2 * caution, 1))
+                change = math.exp(1.5 * (chances.mean() - _ACCEPTANCE))
+                self._step = min(self._step * change, 1.2)
             self._take_shape()
 
     def sample(self, moves: int) -> Floats:
@@ -61,7 +70,7 @@ class Chains:
         self._mass = np.sum([factor.curvature(some) for factor in self._factors], axis=0)
         self._spread = np.linalg.inv(self._mass)
         self._root = np.linalg.inv(np.linalg.cholesky(self._mass)).T
-        widest = np.max(self._points.std(axis=1) / np.sqrt(self._spread.diagonal()))
+        widest = np.sqrt(np.max(_variance_of_twins(self._points) / self._spread.diagonal()))
         self._duration = 1.8 * max(float(widest), 1)
 
     def _replace_stragglers(self) -> None:
@@ -70,14 +79,14 @@ class Chains:
         chosen = np.arange(len(self._energy))
         lost = self._energy > allowed
         chosen[lost] = self._generator.choice(chosen[~lost], lost.sum())
-        self._points, self._gradient = self._points[:, chosen], self._gradient[:, chosen]
-        self._energy = self._energy[chosen]
+        self._points = self._points[:, chosen]
+        self._energy, self._gradient = self._evaluate(self._points)
 
-    def _move(self) -> float:
-        """One move of every chain. Returns the mean chance of accepting it."""
+    def _move(self, caution: Floats | float = 1.0) -> Floats:
+        """One move of every chain. Returns the chance that each had of accepting it."""
         count = len(self._energy)
         # Steps of several sizes let a chain out of a place that is narrower than most.
-        step = self._step * self._generator.uniform(0.3, 1.2, count)
+        step = caution * self._step * self._generator.uniform(0.3, 1.2, count)
         noise = self._generator.standard_normal(self._points.shape)
         points, gradient, velocity = self._points, self._gradient, self._root @ noise
         for _ in range(min(math.ceil(self._duration / self._step), _MOST_LEAPS)):
@@ -92,7 +101,7 @@ class Chains:
         self._points = np.where(accepted, points, self._points)
         self._gradient = np.where(accepted, gradient, self._gradient)
         self._energy = np.where(accepted, energy, self._energy)
-        return float(chance.mean())
+        return np.asarray(chance)
 
     def _drift(self, points: Floats, velocity: Floats, time: Floats) -> tuple[Floats, Floats]:
         """Move in a straight line for that long, bouncing off the walls of the box."""
@@ -115,7 +124,13 @@ class Chains:
         return np.where(flung, points, ends), np.where(flung, np.nan, velocity)
 
 
-def disagreement_of_chains(visited: Floats) -> float:
-    """Gelman and Rubin's R for the worst parameter: near 1 if each chain has seen what all have."""
+def _variance_of_twins(points: Floats) -> Floats:
+    one, other = np.split(points, 2, axis=-1)
+    return np.asarray(((one - other) ** 2).mean(axis=1) / 2)
+
+
+def disagreement_of_twins(visited: Floats) -> float:
+    """Gelman and Rubin's R for the worst parameter: near 1 if twins have seen the same."""
     within = visited.var(axis=1, ddof=1).mean(axis=1)
-    return float(np.sqrt(np.max(visited.var(axis=(1, 2)) / (within + 1e-300))))
+    total = visited.var(axis=1).mean(axis=1) + _variance_of_twins(visited.mean(axis=1))
+    return float(np.sqrt(np.max(total / (within + 1e-300))))

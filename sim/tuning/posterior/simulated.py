@@ -37,7 +37,7 @@ class Size(NamedTuple):
 
 @dataclass(frozen=True)
 class Tables:
-    """A point has a coordinate from 0 to 1 for each parameter. A cell is one figure."""
+    """A table has a cell for each figure."""
 
     setting: Setting
     figures: Sequence[PaperFigure]
@@ -50,14 +50,8 @@ class Tables:
         """What each cell asks of the worlds. None if it may depend on anything."""
         return [self.setting.request(f.measurement) if self.direct else None for f in self.figures]
 
-    def values(self, points: Floats) -> Floats:
-        """The parameters' values at these points."""
-        low, high = np.array([(parameter.low, parameter.high) for parameter in self.parameters]).T
-        return np.asarray(np.clip(low + points * (high - low), low, high))
-
-    def simulate(self, points: Floats, seed: int, threads: int | None) -> Iterator[Floats]:
-        """A table for each point, each on tasks of its own, some rows at a time."""
-        values = self.values(points)
+    def simulate(self, values: Floats, seed: int, threads: int | None) -> Iterator[Floats]:
+        """A table for each row of values, each on tasks of its own, some rows at a time."""
         simulate = self._by_worlds if self.direct else self._by_experiment
 
         def part(span: tuple[int, int]) -> Floats:
@@ -65,7 +59,7 @@ class Tables:
             with self.setting._blamed("simulating the table"):
                 return simulate(values[start : start + count], derive(seed, start))
 
-        return ordered_map(part, spans(len(points), self._tables_at_a_time), threads)
+        return ordered_map(part, spans(len(values), self._tables_at_a_time), threads)
 
     @functools.cached_property
     def _tables_at_a_time(self) -> int:

@@ -1,6 +1,7 @@
 """What the posterior found, in numbers and in plain words."""
 
 import functools
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +27,7 @@ MAX_CELLS, MAX_PARAMETERS = 2000, 400
 NO_FIT = 0.01
 """With a smaller p-value, no parameters fit."""
 _QUANTILES = (0.025, 0.5, 0.975)
-_OPEN, _AT_A_BOUND = 0.7, 0.03  # as fractions of a parameter's bounds
+_OPEN, _AT_A_BOUND = 0.7, 0.03  # as shares of a parameter's prior
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Posterior(Fitted):
     p_value: float
     """The fraction of the draws whose own table misses by more than the paper's does."""
     _design: Tables = field(repr=False)
+    _prior: Prior = field(repr=False, compare=False)
     _found: Inference = field(repr=False, compare=False)
     _given_the_rest: Floats = field(repr=False, compare=False)
     _seed: int = field(repr=False)
@@ -52,39 +54,36 @@ class Posterior(Fitted):
                 "share more parameters, as in shared.task_sd."
             )
         design = Tables(problem.setting, problem.figures, parameters, problem.direct)
-        found = infer(design, problem.setting.seed, threads, progress)
-        columns = zip(parameters, design.values(found.points.T).T, strict=True)
-        draws = np.array([own.round(k.digits).clip(k.low, k.high) for k, own in columns]).T
-        typical = [
-            parameter.rounded(share)
-            for parameter, share in zip(parameters, _typical(found), strict=True)
-        ]
+        prior = Prior.of(problem.setting, parameters)
+        found = infer(design, prior, problem.setting.seed, threads, progress)
+        draws = _rounded(prior, prior.values(found.points))
+        (typical,) = _rounded(prior, prior.values(_typical(found))).tolist()
         values = {**problem.sets, **changes_for(parameters, typical)}
+        p_value = checks.p_value(design, found)
         cells = checks.given_the_rest(design, found, threads)
-        return cls(
-            problem, values, draws, checks.p_value(design, found), design, found, cells, seed
-        )
+        return cls(problem, values, draws, p_value, design, prior, found, cells, seed)
 
     @functools.cached_property
     def _parameters(self) -> list[dict[str, Any]]:
         rows = []
-        quantiles = np.quantile(self._found.points, _QUANTILES, axis=1).T
-        for parameter, (low, median, high) in zip(self._problem.parameters, quantiles, strict=True):
-            if high - low > _OPEN:
-                status = "open"
-            elif min(low, 1 - high) < _AT_A_BOUND * min(1, 3 * (high - low)):
-                status = "one-sided"
-            else:
-                status = "informed"
+        shares = np.quantile(self._prior.shares(self._found.points), _QUANTILES[::2], axis=1).T
+        for place, parameter in enumerate(self._problem.parameters):
+            draws, is_solved = self._draws[:, place], place in self._prior.levels
+            low, median, high = np.quantile(draws, _QUANTILES).round(parameter.digits).tolist()
+            bounds = parameter.low, parameter.high
+            if is_solved:
+                least, most = math.floor(draws.min()), math.ceil(draws.max())
+                bounds = float(min(bounds[0], least)), float(max(bounds[1], most))
             rows.append(
                 {
                     "name": parameter.name,
-                    "fitted": parameter.rounded(median),
-                    "low": parameter.rounded(low),
-                    "high": parameter.rounded(high),
-                    "bound_low": parameter.low,
-                    "bound_high": parameter.high,
-                    "status": status,
+                    "fitted": median,
+                    "low": low,
+                    "high": high,
+                    "bound_low": bounds[0],
+                    "bound_high": bounds[1],
+                    "status": _status(*shares[place]),
+                    "from_rate": is_solved,
                 }
             )
         return rows
@@ -143,18 +142,7 @@ class Posterior(Fitted):
     @property
     def priors(self) -> str:
         """The priors, in words."""
-        parameters = self._problem.parameters
-        bounds = dict.fromkeys(f"{k.key} {k.low:g} to {k.high:g}" for k in parameters)
-        text = f"Priors are uniform within the bounds: {few(list(bounds))}."
-        prior = Prior.of(parameters)
-        if crowded := dict.fromkeys(parameters[place].key for place in prior.crowd):
-            text += f" Those of {few(list(crowded))} are adjusted to favour no shared value."
-        if pooled := dict.fromkeys(parameters[own[0]].key for own in prior.populations):
-            text += (
-                f" The models' own values of {few(list(pooled))} are taken as a population of "
-                "unknown spread."
-            )
-        return text
+        return self._prior.in_words()
 
     def _fixed_values(self) -> dict[str, Any]:
         free = {
@@ -237,10 +225,28 @@ class Posterior(Fitted):
         )
 
     def summary(self) -> Document:
-        return report.summary(self.to_dict())
+        return report.summary(self.to_dict(), self.setting)
 
     def _report(self) -> Document:
         return report.document(self.to_dict(), self._draws, self._draws_by_path(), self.setting)
+
+
+def _rounded(prior: Prior, values: Floats) -> Floats:
+    """Values as short decimal numbers, which stay within any bounds that hold."""
+    columns = []
+    for place, parameter in enumerate(prior.parameters):
+        own = values[:, place].round(parameter.digits)
+        columns.append(own if place in prior.levels else own.clip(parameter.low, parameter.high))
+    return np.array(columns).T
+
+
+def _status(low: float, high: float) -> str:
+    """What the data say of a parameter, whose interval spans these shares of its prior."""
+    if high - low > _OPEN:
+        return "open"
+    if min(low, 1 - high) < _AT_A_BOUND * min(1, 3 * (high - low)):
+        return "one-sided"
+    return "informed"
 
 
 def _quantiles(cells: Floats) -> list[Any]:
@@ -252,7 +258,7 @@ def _typical(found: Inference) -> Floats:
     points, misfit = found.points, found.likelihood.misfit
     medians = np.median(points, axis=1, keepdims=True)
     if misfit(medians)[0] <= np.median(misfit(points)):
-        return np.asarray(medians[:, 0])
+        return np.asarray(medians)
     distances = (((points - medians) / points.std(axis=1, keepdims=True)) ** 2).sum(axis=0)
     distances[misfit(points) > np.median(misfit(points))] = np.inf
-    return np.asarray(points[:, distances.argmin()])
+    return np.asarray(points[:, [distances.argmin()]])
