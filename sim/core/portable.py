@@ -48,6 +48,19 @@ def exp32(x: np.float32) -> np.float32:
 
 
 @step
+def log32(x: np.float32) -> np.float32:
+    """ln(2ⁿ·m) with √½ ≤ m < √2, for a positive x, to an error under 10⁻⁵. It vectorises."""
+    bits = f32(x).view(np.int32)
+    exponent = np.int32(np.int32(bits - np.int32(0x3F3504F3)) >> np.int32(23))  # the bits of √½
+    m = np.int32(bits - np.int32(exponent << np.int32(23))).view(np.float32)
+    s = (m - f32(1)) / (m + f32(1))
+    square = s * s
+    return f32(
+        f32(exponent) * f32(0.69314718) + s * (f32(2) + square * (f32(2 / 3) + square * f32(0.4)))
+    )
+
+
+@step
 def lognormal_factor(sd: np.float32, bits: np.uint32) -> np.float32:
     """A factor with mean 1, whose logarithm has the standard deviation `sd`."""
     return exp32(sd * (to_normal(bits) - f32(0.5) * sd))

@@ -2,12 +2,24 @@
 
 import functools
 import operator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.model.registry import PERCENT, POINTS, Axis, Column, Mean, Quantity, declare, parse_bin
+from sim.model.registry import (
+    PERCENT,
+    POINTS,
+    Axis,
+    Bin,
+    Column,
+    Mean,
+    Quantity,
+    declare,
+    find_axis,
+    parse_bin,
+)
 from sim.stats.conjunction import k_eff
 
 Floats = NDArray[np.float64]
@@ -42,6 +54,30 @@ def _k_effs(success: Floats, score: Floats) -> Floats:
 def _in_two_bins(rate: str, brackets: str) -> tuple[Mean, ...]:
     ends = brackets.split(",")
     return tuple(Mean(rate, parse_bin(end)) for end in ends) if len(ends) == 2 else ()
+
+
+@dataclass(frozen=True)
+class _Inside:
+    """The term that is 1 for a trajectory inside a bin, and 0 for one outside."""
+
+    chosen: Bin
+
+    def __call__(self, column: Column) -> Floats:
+        factors = [
+            failure(column) if name == "failed" else column("success") for name in self.chosen.names
+        ]
+        for attribute, low, high in self.chosen.ranges:
+            axis = find_axis(attribute)
+            assert axis is not None
+            values = column(axis.column)
+            factors.append(np.where(np.isnan(values), np.nan, (values >= low) & (values <= high)))
+        return np.asarray(functools.reduce(np.multiply, factors), float)
+
+
+def _share_in(brackets: str) -> tuple[Mean, ...]:
+    chosen = parse_bin(brackets)
+    is_known = set(chosen.names) <= {"succeeded", "failed"} and chosen.budget is None
+    return (Mean(_Inside(chosen)),) if is_known and chosen != Bin() else ()
 
 
 def _of_column(name: str) -> tuple[Mean, ...]:
@@ -254,6 +290,13 @@ declare(
 )
 
 declare(
+    *(
+        Quantity(name, label, PERCENT, meaning, brackets="[RANGES]", read=_share_in)
+        for name, label, meaning in (
+            ("share", "share of trajectories", "Fraction of trajectories like [failed,steps 50+]"),
+            ("share^", "share^", "Chance that all of K trials of a task are like that"),
+        )
+    ),
     Quantity(
         "mean",
         "mean",

@@ -115,7 +115,7 @@ class Quantity:
 
     def means(self, brackets: str, k: int = 0) -> tuple[Mean, ...]:
         if self.read:
-            return self.read(brackets)
+            return tuple(mean._replace(k=k) for mean in self.read(brackets))
         if self.of:
             return tuple(mean for part in self.of for mean in QUANTITIES[part].means(brackets))
         chosen = parse_bin(brackets)
@@ -260,7 +260,9 @@ def canonical(name: str) -> str:
     statistic = find_statistic(name)
     if statistic is None:
         return name
-    quantity = str(statistic.about.term) if statistic.k == 1 else statistic.quantity
+    quantity = statistic.quantity
+    if statistic.k == 1:
+        quantity = str(statistic.about.term or statistic.about.name.removesuffix("^"))
     return _spelled(quantity, statistic.brackets)
 
 

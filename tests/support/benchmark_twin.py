@@ -37,6 +37,21 @@ def difficulty(world, normal):
     return scale * (exp32(skew * normal - f32(square / 2)) - f32(1))
 
 
+def pace_draw(world, task, trial, seed, task_seed):
+    spread = math.hypot(f32(world.task_sd), f32(world.affinity_sd))
+    link, lasting = float(f32(world.pace_difficulty)), float(f32(world.pace_lasting))
+    z = f32(0)
+    if spread:
+        for sd, own_seed, name in (
+            (world.task_sd, task_seed, "benchmark.task"),
+            (world.affinity_sd, seed, "benchmark.affinity"),
+        ):
+            z += f32(link / spread * float(f32(sd))) * normal_of(own_seed, name, 0, task)
+    rest = 1 - link**2 if spread else 1
+    z += f32(math.sqrt(rest * lasting)) * normal_of(seed, "benchmark.lasting_pace", 0, task)
+    return z + f32(math.sqrt(rest * (1 - lasting))) * normal_of(seed, "benchmark.pace", trial, task)
+
+
 def trajectory(world, task, trial, seed, task_seed):
     """Mixes must be written as dicts, and groups as a shape."""
     entry = dealt(world.shape or [{}], task)
@@ -51,21 +66,28 @@ def trajectory(world, task, trial, seed, task_seed):
     log_rate += f32(world.luck_sd) * normal_of(seed, "benchmark.luck", trial, task)
     chance = 1 - exp32(-exp32(log_rate))
 
-    pace = exp32(f32(world.pace_sd) * normal_of(seed, "benchmark.pace", trial, task))
-    steps_a_rubric = f32(world.pace) * f32(length / rubrics) * pace
-    limit = f32(world.budget or 2**30)
-
     def happens(name, k, chance):
         return pair_of(seed, f"benchmark.{name}", 16 * trial + k // 2, task)[k % 2] < chance
+
+    z = pace_draw(world, task, trial, seed, task_seed)
+    has_error = any(happens("error", k, chance) for k in range(rubrics))
+    if has_error:
+        log_pace = f32(world.failure_pace) + (f32(world.failure_pace_sd) or f32(world.pace_sd)) * z
+    else:
+        log_pace = f32(world.pace_sd) * z
+    steps_a_rubric = f32(world.pace) * f32(length / rubrics) * exp32(log_pace)
+    limit = world.budget or 2**30
 
     passed, attempted = [False] * rubrics, 0
     for k in range(rubrics):
         attempted += 1
-        if world.budget and steps_a_rubric and attempted > limit / steps_a_rubric:
+        if world.budget and steps_a_rubric and attempted > f32(limit) / steps_a_rubric:
             break
         if not happens("error", k, chance):
             passed[k] = True
         elif happens("fatal", k, f32(world.fatal)):
             break
     steps = min(math.ceil(steps_a_rubric * f32(attempted)), limit)
+    if has_error and pair_of(seed, "benchmark.runaway", trial, task)[0] < f32(world.runaway):
+        steps = limit
     return {"passed": passed, "steps": steps, "length": length}

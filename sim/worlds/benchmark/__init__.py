@@ -14,6 +14,8 @@ rubrics fail. Steps follow the work done, and a budget fails the rubrics that en
 
     steps = pace · exp(pace_sd·z_pace) · L · rubrics attempted / K, rounded up
 
+`steps.py` lets the pace depend on the task and the outcome, and `spending.py` prices the steps.
+
 With a `task_skew` s other than 0, z_task gives way to a lognormal draw of the same mean and spread:
 
     sign(s) · (exp(s·z_task − s²/2) − 1) / √(exp(s²) − 1)
@@ -36,15 +38,19 @@ from sim.model.params import Parameter, numeric_records, parameter, plain_values
 from sim.model.trajectories import Trajectories
 from sim.model.world import Piece, World, table_summary
 from sim.worlds import weights as rubric_weights
+from sim.worlds.benchmark import spending
 from sim.worlds.benchmark.kernel import run_tables
 from sim.worlds.benchmark.quadrature import MAX_LEVEL, BenchmarkQuadrature
 from sim.worlds.benchmark.tasks import Mix, TaskTypes, task_types
 
 _USUAL_LEVELS = (-15, 15)  # of an ability or an effect, where a fit or a sweep is given no range
+_USUAL_RANGES = {"ability": _USUAL_LEVELS, "pace": (0, 1000), "pace_sd": (0, 3)}
 _EFFECT = "effects."
 _OF_THE_KERNEL = (
     *("ability", "task_sd", "affinity_sd", "luck_sd", "length_power", "fatal"),
     *("pace", "pace_sd", "budget", "task_skew"),
+    *("pace_difficulty", "pace_lasting", "failure_pace", "failure_pace_sd", "runaway"),
+    *(key for keys in spending.PARAMETERS.values() for key in keys),
 )
 
 
@@ -54,7 +60,10 @@ class Benchmark(World):
     name = "benchmark"
     chunk = 2**18  # the kernel is so quick that Python's work on a smaller piece would show
     nested_parameters = ("effects",)
-    _scale_parameters = ("pace",)
+    _scale_parameters = (
+        *("pace", "pace_sd", "failure_pace_sd", "runaway"),
+        *(price for price, _ in spending.PARAMETERS.values()),
+    )
 
     ability: float = parameter(
         0.0, -MAX_LEVEL, MAX_LEVEL, "One unit more divides the hazard of error by e"
@@ -81,9 +90,32 @@ class Benchmark(World):
     stretch: float = parameter(1.0, 0.001, 1000, "Makes every task this many times as long")
     split: int = parameter(1, 1, 32, "Cuts every rubric into this many, at the same length")
 
-    pace: float = parameter(10.0, 0, 1000, "Median steps for one unit of length")
-    pace_sd: float = parameter(0.5, 0, 3, "Spread of the logarithm of a trajectory's pace")
-    budget: int = parameter(0, 0, 10**7, "Steps allowed; 0 means no limit")
+    pace: float = parameter(10.0, 0, 10**9, "Median steps for one unit of length")
+    pace_sd: float = parameter(0.5, 0, 5, "Spread of the logarithm of a trajectory's pace")
+    pace_difficulty: float = parameter(0.0, -1, 1, "Correlation of pace with a task's difficulty")
+    pace_lasting: float = parameter(0.0, 0, 1, "Share of pace's other variance that trials share")
+    failure_pace: float = parameter(0.0, -10, 10, "Added to a failure's log pace; 0.7 doubles it")
+    failure_pace_sd: float = parameter(0.0, 0, 5, "The pace_sd of failures; 0 means the same")
+    runaway: float = probability(0.0, "A failure goes on until the budget stops it")
+    budget: int = parameter(0, 0, 10**9, "Steps allowed; 0 means no limit")
+
+    step_cost: float = parameter(0.0, 0, 10**9, "Cost of one step; 0 means that none is kept")
+    cost_growth: float = parameter(0.0, -1, 2, "Cost grows as steps to the power 1 plus this")
+    step_tokens: float = parameter(0.0, 0, 10**9, "Tokens of one step; 0 means that none are kept")
+    tokens_growth: float = parameter(0.0, -1, 2, "Tokens grow as steps to the power 1 plus this")
+    step_seconds: float = parameter(
+        0.0, 0, 10**9, "Seconds of one step; 0 means that none are kept"
+    )
+    seconds_growth: float = parameter(0.0, -1, 2, "Seconds grow as steps to the power 1 plus this")
+
+    @model_validator(mode="after")
+    def _check_budget(self) -> Self:
+        if self.runaway and not self.budget:
+            raise ValueError(
+                "with runaway above 0 some failures never end, so with no budget the steps and the "
+                "cost would be infinite. Set a budget, however large, or set runaway to 0"
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_tasks(self) -> Self:
@@ -101,7 +133,9 @@ class Benchmark(World):
     def parameter_table(self) -> dict[str, Parameter]:
         table = super().parameter_table()
         del table["effects"]
-        table["ability"] = table["ability"]._replace(bounds=_USUAL_LEVELS)
+        for key, (low, high) in _USUAL_RANGES.items():
+            if low <= table[key].value <= high:
+                table[key] = table[key]._replace(bounds=(low, high))
         for group in task_types(self).groups:
             effect, bounds = self.effects.get(group, 0.0), _USUAL_LEVELS
             table[_EFFECT + group] = Parameter(effect, float, bounds, "Added difficulty of a group")
@@ -154,7 +188,8 @@ class Benchmark(World):
             kind, rubrics = _repeated(0, size), _repeated(types.for_kernel["rubrics"][0], size)
         else:
             kind, rubrics = out[2:]
-        return {"task_type": kind, "n_rubrics": rubrics, "failed": out[0], "steps": out[1]}
+        drawn = {"task_type": kind, "n_rubrics": rubrics, "failed": out[0], "steps": out[1]}
+        return drawn | spending.spent(out[1], vars(self) | varied, len(tables))
 
     def summary(
         self, n: int, seed: int, *, threads: int | None = 1, progress: Progress = no_progress

@@ -10,51 +10,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.core.jit import count_bits, kernel, rotate_right, step
+from sim.core.jit import kernel, rotate_right, step
 from sim.core.portable import exp32
 from sim.core.rng import BLOCK, fill_bits, start_state, stream_key
 from sim.model.masks import MAX_RUBRICS
-
-f32, i32, u32, u64 = np.float32, np.int32, np.uint32, np.uint64
-
-RUBRICS, LENGTH, TASK, AFFINITY, LUCK, ERROR, FATAL, PACE = (
-    stream_key(f"benchmark.{name}")
-    for name in ("rubrics", "length", "task", "affinity", "luck", "error", "fatal", "pace")
+from sim.worlds.benchmark.lanes import LANES, bits_below, draw_normals, is_below, threshold_of
+from sim.worlds.benchmark.steps import (
+    add_to_lasting_pace,
+    draw_pace,
+    draw_runaways,
+    is_plain,
+    pace_factors,
+    pace_weights,
+    settle,
 )
-MAX_STEPS = 2**30
+
+f32, u32, u64 = np.float32, np.uint32, np.uint64
+
+RUBRICS, LENGTH, TASK, AFFINITY, LUCK, ERROR, FATAL = (
+    stream_key(f"benchmark.{name}")
+    for name in ("rubrics", "length", "task", "affinity", "luck", "error", "fatal")
+)
+PACE, LASTING_PACE, RUNAWAY = (
+    stream_key(f"benchmark.{name}") for name in ("pace", "lasting_pace", "runaway")
+)
 LEAST_SKEW = 0.01  # less would drown in the exponential's rounding, and counts as none
 VECTOR = 16  # loops run in whole vectors; the spare lanes hold tasks that nothing reads
-
-_WIDTH = BLOCK + 16  # the padding keeps the arrays out of each other's cache sets
-_WORDS = (
-    *("type", "rubrics", "every", "bits", "threshold"),
-    *("errors", "fatal", "attempted", "failed", "steps"),
-)
-_REALS = ("log_rate", "rubric_length", "normal", "lasting", "rate")
-LANES = np.dtype(
-    [(name, u32, _WIDTH) for name in _WORDS] + [(name, f32, _WIDTH) for name in _REALS], align=True
-)
-"""Scratch space. In one record, LLVM can see that the arrays never overlap."""
-
-
-@step
-def _draw_normals(lanes: Any, n: int, quantiles: NDArray[Any], state: np.uint64) -> None:
-    """Each draw serves two tasks, the low half first. A half's top 12 bits pick a quantile.
-
-    The quantiles are an argument because LLVM would read a constant table with slow gathers.
-    """
-    fill_bits(lanes.bits, n // 2, state)
-    source, target = quantiles.view(u32), lanes.normal.view(u32)  # integers are stored faster
-    for j in range(n // 2):
-        bits = lanes.bits[j]
-        target[2 * j] = source[bits >> u32(4) & u32(0xFFF)]
-        target[2 * j + 1] = source[bits >> u32(20)]
-
-
-@step
-def _bits_below(count: Any) -> np.uint32:
-    """The lowest `count` bits, for a count of 0 to 32."""
-    return u32(u32(0xFFFFFFFF) >> u32(u32(32 - count) & u32(31))) if count else u32(0)
 
 
 @step
@@ -97,7 +78,7 @@ def _look_up(lanes: Any, n: int, types: NDArray[Any], p: Any, effects: NDArray[A
             lanes.rubrics[j], lanes.rubric_length[j] = task.rubrics, task.rubric_length
     most = u32(1)
     for j in range(n):
-        lanes.every[j] = _bits_below(lanes.rubrics[j])
+        lanes.every[j] = bits_below(lanes.rubrics[j])
         most = max(most, lanes.rubrics[j])
     return int(most)
 
@@ -110,7 +91,7 @@ def _draw_difficulty(lanes: Any, n: int, quantiles: NDArray[Any], p: Any, state:
         for j in range(n):
             lanes.lasting[j] = lanes.log_rate[j]
         return
-    _draw_normals(lanes, n, quantiles, state)
+    draw_normals(lanes, n, quantiles, state)
     if abs(skew) < LEAST_SKEW:
         for j in range(n):
             lanes.lasting[j] = lanes.log_rate[j] + sd * lanes.normal[j]
@@ -125,18 +106,31 @@ def _draw_difficulty(lanes: Any, n: int, quantiles: NDArray[Any], p: Any, state:
 
 
 @step
-def _add_affinity(lanes: Any, n: int, quantiles: NDArray[Any], p: Any, state: np.uint64) -> None:
-    sd = p.affinity_sd
-    if sd > 0:
-        _draw_normals(lanes, n, quantiles, state)
+def _draw_lasting(
+    lanes: Any,
+    n: int,
+    quantiles: NDArray[Any],
+    p: Any,
+    seed: np.uint64,
+    task_seed: np.uint64,
+    block: int,
+) -> None:
+    """What all of a task's trials share: their difficulty, and a part of their pace."""
+    weights = pace_weights(p)
+    if not is_plain(p):
         for j in range(n):
-            lanes.lasting[j] += sd * lanes.normal[j]
-
-
-@step
-def _threshold(chance: np.float32) -> np.uint32:
-    """A 24-bit draw is below this with the given chance."""
-    return u32(i32(np.ceil(chance * f32(2**24))))
+            lanes.lasting_pace[j] = 0
+    _draw_difficulty(lanes, n, quantiles, p, start_state(task_seed, TASK, 0, block))
+    add_to_lasting_pace(lanes, n, weights.task)
+    affinity_sd = p.affinity_sd
+    if affinity_sd > 0:
+        draw_normals(lanes, n, quantiles, start_state(seed, AFFINITY, 0, block))
+        for j in range(n):
+            lanes.lasting[j] += affinity_sd * lanes.normal[j]
+        add_to_lasting_pace(lanes, n, weights.agent)
+    if weights.lasting > 0:
+        draw_normals(lanes, n, quantiles, start_state(seed, LASTING_PACE, 0, block))
+        add_to_lasting_pace(lanes, n, weights.lasting)
 
 
 @step
@@ -145,27 +139,21 @@ def _set_chances(
 ) -> None:
     """The chance that a rubric meets an error in this trial."""
     if luck_sd > 0:
-        _draw_normals(lanes, n, quantiles, state)
+        draw_normals(lanes, n, quantiles, state)
         for j in range(n):
             lanes.rate[j] = exp32(lanes.lasting[j] + luck_sd * lanes.normal[j])
     else:
         for j in range(n):
             lanes.rate[j] = exp32(lanes.lasting[j])
     for j in range(n):
-        lanes.threshold[j] = _threshold(f32(1) - exp32(-lanes.rate[j]))
-
-
-@step
-def _is_below(bits: np.uint32, threshold: np.uint32) -> np.uint32:
-    """1 if the top 24 bits are below the threshold. A comparison would widen to 64 bits."""
-    return u32(u32(u32(bits >> u32(8)) - threshold) >> u32(31))
+        lanes.threshold[j] = threshold_of(f32(1) - exp32(-lanes.rate[j]))
 
 
 @step
 def _with_strikes(mask: np.uint32, bits: np.uint32, threshold: np.uint32) -> np.uint32:
     """Push in two bits, each set by its own half of a draw, as in `to_uniform_pair`."""
-    second = _is_below(u32(rotate_right(u32(bits), u32(16))), threshold)
-    return u32(u32(u32(u32(mask << u32(1)) | second) << u32(1)) | _is_below(bits, threshold))
+    second = is_below(u32(rotate_right(u32(bits), u32(16))), threshold)
+    return u32(u32(u32(u32(mask << u32(1)) | second) << u32(1)) | is_below(bits, threshold))
 
 
 @step
@@ -181,52 +169,7 @@ def _draw_errors(
         if fatal > 0:
             fill_bits(lanes.bits, n, start_state(seed, FATAL, slot, block))
             for j in range(n):
-                lanes.fatal[j] = _with_strikes(lanes.fatal[j], lanes.bits[j], _threshold(fatal))
-
-
-@step
-def _pace_factors(quantiles: NDArray[Any], pace_sd: np.float32, rows: int) -> NDArray[Any]:
-    """exp(pace_sd·z) for every quantile z; or none, if a table has too few rows to repay that."""
-    factors = np.empty(len(quantiles) if rows > len(quantiles) else 0, f32)
-    for i in range(len(factors)):
-        factors[i] = exp32(pace_sd * quantiles[i])
-    return factors
-
-
-@step
-def _draw_pace(
-    lanes: Any, n: int, quantiles: NDArray[Any], factors: NDArray[Any], p: Any, state: np.uint64
-) -> None:
-    """Leave exp(pace_sd·z_pace) in `normal`."""
-    if len(factors):
-        _draw_normals(lanes, n, factors, state)
-    else:
-        pace_sd = p.pace_sd
-        _draw_normals(lanes, n, quantiles, state)
-        for j in range(n):
-            lanes.normal[j] = exp32(pace_sd * lanes.normal[j])
-
-
-@step
-def _settle(lanes: Any, n: int, p: Any, failed: NDArray[Any], steps: NDArray[Any]) -> None:
-    """End each trajectory: at its last rubric, at its first fatal error, or at the budget."""
-    pace, limit = p.pace, f32(p.budget if p.budget else MAX_STEPS)
-    attempted = lanes.rubrics
-    if p.fatal > 0:
-        attempted = lanes.attempted
-        for j in range(n):
-            deadly = u32(lanes.errors[j] & lanes.fatal[j])
-            reached = u32(lanes.every[j] & u32(deadly ^ u32(deadly - u32(1))))
-            lanes.errors[j] |= u32(~reached)
-            attempted[j] = count_bits(reached)
-    if p.budget:
-        for j in range(n):
-            in_time = limit / (pace * lanes.rubric_length[j] * lanes.normal[j])
-            lanes.errors[j] |= u32(~_bits_below(u32(i32(min(in_time, f32(MAX_RUBRICS))))))
-    for j in range(n):
-        needed = np.ceil(pace * lanes.rubric_length[j] * lanes.normal[j] * f32(i32(attempted[j])))
-        steps[j] = i32(min(needed, limit))
-        failed[j] = lanes.errors[j] & lanes.every[j]
+                lanes.fatal[j] = _with_strikes(lanes.fatal[j], lanes.bits[j], threshold_of(fatal))
 
 
 @step
@@ -262,7 +205,7 @@ def run_tables(
     scratch = np.empty(1, LANES)
     for table in range(len(records)):
         p, seed, task_seed = records[table], seeds[table], task_seeds[table]
-        factors, rubrics = _pace_factors(quantiles, p.pace_sd, tasks * trials), 0
+        factors, rubrics = pace_factors(quantiles, p, tasks * trials), 0
         for offset in range(0, tasks, BLOCK):
             lanes, block = scratch[0], first_block + offset // BLOCK
             size = min(BLOCK, tasks - offset)
@@ -273,19 +216,20 @@ def run_tables(
                 _draw_mix(lanes, n, length_mix, start_state(task_seed, LENGTH, 0, block))
             if len(types) > 1 or offset == 0:
                 rubrics = _look_up(lanes, n, types, p, effects[table])
-            _draw_difficulty(lanes, n, quantiles, p, start_state(task_seed, TASK, 0, block))
-            _add_affinity(lanes, n, quantiles, p, start_state(seed, AFFINITY, 0, block))
+            _draw_lasting(lanes, n, quantiles, p, seed, task_seed, block)
             for trial in range(trials):
                 if trial == 0 or p.luck_sd > 0:
                     luck = start_state(seed, LUCK, trial, block)
                     _set_chances(lanes, n, quantiles, p.luck_sd, luck)
                 _draw_errors(lanes, n, rubrics, p.fatal, seed, trial, block)
-                _draw_pace(lanes, n, quantiles, factors, p, start_state(seed, PACE, trial, block))
+                draw_pace(lanes, n, quantiles, factors, p, start_state(seed, PACE, trial, block))
+                if p.runaway > 0:
+                    draw_runaways(lanes, n, p.runaway, start_state(seed, RUNAWAY, trial, block))
                 row = (table * tasks + offset) * trials + trial
                 if trials == 1:
-                    _settle(lanes, size, p, out[0, row:], out[1, row:])
+                    settle(lanes, size, p, out[0, row:], out[1, row:])
                 else:
-                    _settle(lanes, n, p, lanes.failed, lanes.steps)
+                    settle(lanes, n, p, lanes.failed, lanes.steps)
                     _write(lanes.failed, size, out[0, row:], trials)
                     _write(lanes.steps, size, out[1, row:], trials)
                 if len(types) > 1:
