@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sim.core.errors import InputError
-from sim.output.files import PathLike, read_text, write_text
+from sim.output.files import PathLike, naming, read_text
+from sim.output.journal import changing, complete
 from sim.parsing.account import Account
 from sim.studies.study import BUNDLED, Location, load
 from sim.studies.usage import registered_contents
@@ -81,12 +82,9 @@ def new(
         files = _copy(source, at)
     if not (attributes := at.root / ".gitattributes").exists():
         files[attributes] = _ATTRIBUTES
-    for path, content in files.items():
-        if isinstance(content, str):
-            write_text(path, content)
-        else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+    with naming(at.root), changing(at.journal_path) as writes:
+        # The plan goes first, since whoever finds it completes a write that was killed.
+        writes |= {at.plan_path: files[at.plan_path], **files}
     written = Written(files)
     written.notes, written.account = notes, account
     return written
@@ -96,6 +94,7 @@ def _free_location(name: str, root: PathLike | None) -> Location:
     if not re.fullmatch(r"\w[\w-]{0,79}", name):
         raise InputError(f"name = {name!r}: use up to 80 letters, digits, _ and -.")
     at = Location(name, Path(root or "."), bundled=False)
+    complete(at.journal_path)
     for path in at.plan_path, at.experiment_path, at.record_path, at.outputs, at.posterior_path:
         if path.exists() or path.is_symlink():
             raise InputError(f"{path} exists, and `new` overwrites nothing. Choose another name.")

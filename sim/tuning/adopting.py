@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from sim.core.errors import InputError
 from sim.freezing import fresh
@@ -15,13 +15,22 @@ from sim.studies.running import check_measurements
 from sim.studies.setting import TRIALS, Setting
 from sim.studies.study import Study
 from sim.studies.usage import code_digests, companions
+from sim.tuning.objective import Vector
+from sim.tuning.problem import Problem
 from sim.tuning.proposal import fitted_plan
-
-if TYPE_CHECKING:
-    from sim.tuning.fitted import Fitted
 
 _TIMES_THE_PAPER = 25  # so the simulation's error is a fifth of the paper's, and adds 2% to it
 _FEWEST_TRUE_TASKS, _MOST_TRUE_TASKS = 4000, 10**6
+
+
+class Solution(NamedTuple):
+    """What a study takes from a fit."""
+
+    problem: Problem
+    values: dict[str, Any]
+    draws: dict[str, Vector]
+    report: dict[str, Any]
+    """What `--json` prints."""
 
 
 class Adoption(NamedTuple):
@@ -47,20 +56,21 @@ def check_adopting(study: Study, adopt: bool, reason: str | None) -> None:
         parse_adopted(study.draws, study.posterior_path)
 
 
-def study_with(fit: "Fitted", adopting: bool) -> tuple[Study, str | None]:
+def study_with(fit: Solution, adopting: bool) -> tuple[Study, str | None]:
     """The study with the fit in its plan; and the text of its draws, if the fit has some.
 
     A least-squares fit that is only proposed leaves the plan's free list as it is.
     """
-    data = fit.to_dict()
-    is_posterior = data.get("method") == "posterior"
-    free = fit.free if adopting or is_posterior else None
-    plan = fitted_plan(fit.setting, fit.values, fit._problem.new_figures, free, is_posterior)
-    study = replace(fit.setting.study, plan_text=plan)
-    return study, _adopted(fit, data, study).text() if is_posterior else None
+    problem, is_posterior = fit.problem, fit.report.get("method") == "posterior"
+    free = problem.free if adopting or is_posterior else None
+    tuned = problem.setting.changed(fit.values)
+    plan = fitted_plan(tuned, fit.values, problem.new_figures, free, is_posterior)
+    study = replace(tuned.study, plan_text=plan)
+    return study, _adopted(fit, study).text() if is_posterior else None
 
 
-def _adopted(fit: "Fitted", data: dict[str, Any], study: Study) -> Adopted:
+def _adopted(fit: Solution, study: Study) -> Adopted:
+    data = fit.report
     tasks = max((n for size, n in data["sizes"].items() if size != TRIALS), default=1)
     targets = [row for row in data["targets"] if math.isfinite(row["fitted"])]
     basis = basis_of(study.plan, study.families)
@@ -76,21 +86,21 @@ def _adopted(fit: "Fitted", data: dict[str, Any], study: Study) -> Adopted:
         ],
         targets=[Interval(**{key: row[key] for key in Interval.model_fields}) for row in targets],
         basis=basis.model_copy(update={"files": _code_behind(fit, study)}),
-        draws={path: (column + 0.0).tolist() for path, column in fit._draws_by_path().items()},
+        draws={path: (column + 0.0).tolist() for path, column in fit.draws.items()},
     )
 
 
-def _code_behind(fit: "Fitted", study: Study) -> dict[str, str]:
+def _code_behind(fit: Solution, study: Study) -> dict[str, str]:
     """The digests of the experiment and the files that it uses, if the fit ran any of it."""
     has_own_worlds = any(not model.__module__.startswith("sim.") for _, model, _ in study.worlds())
-    if fit._problem.direct and not has_own_worlds:
+    if fit.problem.direct and not has_own_worlds:
         return {}
     return code_digests(study, set(fresh.used_files(study)) - set(companions(study)))
 
 
-def adopt(fit: "Fitted", reason: str | None) -> Adoption:
+def adopt(fit: Solution, reason: str | None) -> Adoption:
     """Write the plan, the draws and any amended registration: all of them or none."""
-    fitted = fit.setting.study
+    fitted = fit.problem.setting.study
     with amending(fitted.name, None if fitted.bundled else fitted.root) as (study, writes):
         check_adopting(study, True, reason)
         if (study.plan_text, study.source) != (fitted.plan_text, fitted.source):

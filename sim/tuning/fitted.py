@@ -98,11 +98,14 @@ class Fitted(Presentable):
         Args:
             reason: Why, if the study is registered. It is recorded as an amendment.
         """
-        return adopting.adopt(self, reason)
+        return adopting.adopt(self._solution(), reason)
+
+    def _solution(self) -> adopting.Solution:
+        return adopting.Solution(self._problem, self.values, self._draws_by_path(), self.to_dict())
 
     def document(self) -> Document:
         report = self._report()
-        proposal = proposal_files(*adopting.study_with(self, adopting=False))
+        proposal = proposal_files(*adopting.study_with(self._solution(), adopting=False))
         return replace(report, files={**report.files, **proposal}, inputs=self._problem.inputs)
 
     def write(self, folder: PathLike) -> None:

@@ -97,6 +97,16 @@ def test_a_killed_adoption():
     assert "prereg/coins.posterior.json was added" in study.registration.amendments[0].changes
 
 
+def test_a_killed_new():
+    copies = left_by_kills(lambda: sim.new("first"))
+    for copy in copies:
+        if (copy / "prereg/first.toml").exists():
+            assert load("first", copy).source
+        else:
+            trajsim("new", "first", "--root", copy)
+        assert visible(copy) == everything()
+
+
 @pytest.mark.slow
 def test_a_process_that_really_dies_between_two_files_is_completed():
     program = (

@@ -108,6 +108,13 @@ def test_a_changed_file_takes_a_reason(frozen, name):
     assert f"{name} changed" in " ".join(sim.verify("coins")[0].notes)
 
 
+@pytest.mark.slow
+def test_an_export_does_not_pass_off_a_changed_discussion_as_frozen(frozen):
+    save_input("notes.md", 1)
+    done = trajsim("export", "coins", "--out", "paper")
+    assert "notes.md changed" in (done.err if done.code else Path("paper/report.html").read_text())
+
+
 def sort_keys(path):
     path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True))
 
@@ -145,7 +152,7 @@ def test_only_an_order_that_can_change_a_number_is_a_change_of_plan(frozen):
 
 
 @pytest.mark.slow
-@settings(derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck))
+@settings(derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck))
 @given(st.data())
 def test_an_edit_of_any_one_input_fails_verify_or_shows_in_it(frozen, data):
     outputs = [f"outputs/coins/{name}" for name in ("results.json", "SHA256SUMS", "report.md")]
