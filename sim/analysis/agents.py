@@ -1,6 +1,7 @@
 """Each agent's Trajectories: which of them count, and how they are nested for the intervals."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from sim.model.trajectories import Trajectories
 from sim.output.text import percent
 from sim.readers.results import Results
 from sim.stats import Episodes, nest
-from sim.stats.groups import encode
+from sim.stats.groups import Codes, Floats, combine, encode
 from sim.stats.intervals import mean_over_apps
 
 WEIGHTINGS = {
@@ -23,6 +24,8 @@ OUTCOME = "(outcome)"
 """The column that a rate averages: the score, or from rubric rows the success. NaN is left out."""
 UNSCORED = "(unscored)"
 """The column that marks a trajectory without a score, whether it is left out or failed."""
+MAX_PAIRED_TASKS = 5 * 10**8
+"""Pairs of agents × tasks."""
 
 Agents = dict[str, Trajectories]
 
@@ -119,6 +122,24 @@ def app_names(rows: Trajectories) -> set[str]:
 def mean_of(episodes: Episodes) -> float:
     """The mean over trials, then configurations, then tasks, then apps."""
     return mean_over_apps(episodes.task_means, episodes.app).mean
+
+
+def task_table(parts: Sequence[Episodes], weighting: str) -> tuple[Floats, Codes]:
+    """Means with a row for each agent and a column for each task; and each task's app, which is
+    the same for all if tasks weigh equally."""
+    app = pd.factorize(np.concatenate([part.app_labels[part.app] for part in parts]))[0]
+    task = combine(app, pd.factorize(np.concatenate([part.task_labels for part in parts]))[0])
+    tasks, pairs = int(task.max()) + 1, len(parts) * (len(parts) - 1) // 2
+    if pairs * tasks > MAX_PAIRED_TASKS:
+        raise InputError(
+            f"{len(parts):,} agents on {tasks:,} tasks are too many to rank: pairs of agents × "
+            f"tasks may be {MAX_PAIRED_TASKS:,}. Keep fewer agents, or name two."
+        )
+    owner = np.repeat(np.arange(len(parts)), [len(part.app) for part in parts])
+    means, task_app = np.full((len(parts), tasks), np.nan), np.empty(tasks, np.int64)
+    means[owner, task] = np.concatenate([part.task_means for part in parts])
+    task_app[task] = app
+    return means, task_app if weighting == "apps" else np.zeros_like(task_app)
 
 
 def count_unscored(rows: Trajectories) -> int:

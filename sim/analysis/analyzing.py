@@ -20,6 +20,7 @@ from sim.analysis.agents import (
     nested,
     unscored_sentences,
 )
+from sim.analysis.costs import cost_blocks, cost_fields, spent_in
 from sim.analysis.findings import Block, Findings, findings_on, flatten
 from sim.analysis.headline import Estimator, app_rows, estimator, headline, rate_name
 from sim.analysis.report import LEVELS, Summary
@@ -41,7 +42,7 @@ def analyze(
     unscored: str = "skip",
     **columns: Unpack[ReadOptions],
 ) -> Findings:
-    """Rates with 95% intervals, pass@k, variance by level and the rubric falloff, for each agent.
+    """Each agent's rate and cost with 95% intervals, pass@k, variances and the rubric falloff.
 
     Args:
         data: A path, a DataFrame or `Trajectories`; a list of them; or a dict of them by agent.
@@ -70,6 +71,7 @@ def analyze(
         *report.rate_blocks(summaries, rate, method, weighting),
         *unscored_sentences(agents, weighting),
         *selfcheck.beside_stated(results, agents, by_agent),
+        *cost_blocks(summaries, spent_in(results)),
         *report.detail_blocks(summaries, by),
     ]
     records = {
@@ -99,6 +101,10 @@ def _summary(rows: Trajectories, weighting: str, intervals: Estimator) -> tuple[
         "axes": [],
         "rubrics": None,
     }
+    for name in spent_in(rows):
+        fields, on_cost = cost_fields(rows, name, weighting)
+        summary |= fields
+        remarks += on_cost
     if not len(having(rows)):
         return summary, remarks
     in_apps = nested(rows)

@@ -1,11 +1,11 @@
 """The figures that reports on real results use."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from sim.output import figures
-from sim.output.text import printable
+from sim.output.text import number, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,6 +16,12 @@ Curves = Mapping[str, Mapping[Any, float]]
 """For each line's label, y by x."""
 MAX_ROWS = 30
 MAX_RANKED = 150
+_LOG_RANGE = 30
+_STANDINGS: dict[str, Callable[[Mapping[str, Any]], bool]] = {
+    "no agent is ahead on both": lambda row: not (row["behind"] or row["beaten_by"]),
+    "beaten on both": lambda row: row["beaten_by"],
+    "behind on both, but inconclusive": lambda row: row["behind"] and not row["beaten_by"],
+}
 
 
 def intervals(
@@ -132,6 +138,48 @@ def ranking(rate: str, agents: Sequence[Mapping[str, Any]]) -> "Figure":
         xlim=(0.5, max(row["rank_high"] for row in shown) + 0.5), xlabel="Rank and 95% interval"
     )
     ranks.xaxis.get_major_locator().set_params(integer=True)
+    return figure
+
+
+def against_cost(rate: str, spent: str, agents: Sequence[Mapping[str, Any]]) -> "Figure":
+    """Each agent's rate against what it spends. A staircase joins the best estimates.
+
+    Args:
+        rate: What the rate is called.
+        spent: The key of what is spent, such as "cost".
+        agents: A comparison's `costs`. The first 30 are numbered, and named beside the figure.
+    """
+    named = agents[:MAX_ROWS]
+    figure, (axes,) = figures.new_figure(
+        f"{rate} against {spent}", width=9.5, height=max(4.5, 1.3 + 0.17 * len(named))
+    )
+    best = sorted((row[spent], row["estimate"]) for row in agents if not row["behind"])
+    axes.step(*zip(*best, strict=True), where="post", color=figures.COLOURS[0], linewidth=1)
+    dots = {}
+    for index, (label, belongs) in enumerate(_STANDINGS.items()):
+        style = figures.series(index) | {"linestyle": "none", "clip_on": False}
+        bars = {"color": style["color"], "linewidth": 0.8, "alpha": 0.4}
+        if rows := [row for row in agents if belongs(row)]:
+            keys = (spent, f"{spent}_low", f"{spent}_high", "estimate", "low", "high")
+            x, left, right, y, low, high = ([row[key] for row in rows] for key in keys)
+            axes.hlines(y, left, right, **bars)
+            axes.vlines(x, low, high, **bars)
+            (dots[label],) = axes.plot(x, y, **style)
+    for place, row in enumerate(named, 1):
+        point = (row[spent], row["estimate"])
+        axes.annotate(str(place), point, xytext=(3, 3), textcoords="offset points", size=8)
+    key = "\n".join(f"{place}  {_short(row['agent'], 44)}" for place, row in enumerate(named, 1))
+    axes.text(1.03, 1, key, transform=axes.transAxes, va="top", size=8, linespacing=1.4)
+    costs = [row[spent] for row in agents]
+    if max(costs) > _LOG_RANGE * min(costs) > 0:
+        axes.set_xscale("log")
+    else:
+        axes.set_xlim(left=0)
+    axes.xaxis.set_major_formatter(lambda value, _: number(value))
+    axes.set_ylim(0, min(axes.get_ylim()[1], 1))
+    axes.set(xlabel=f"Mean {spent} of a trajectory, with 95% intervals", ylabel=rate)
+    figures.percent_axis(axes.yaxis)
+    figure.legend(dots.values(), dots, loc="outside lower center", ncols=3)
     return figure
 
 

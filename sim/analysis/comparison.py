@@ -19,10 +19,19 @@ from sim.analysis.agents import (
     leaves_some_out,
     natural,
     nested,
+    task_table,
     unscored_sentences,
 )
+from sim.analysis.costs import estimate_fields, priced
 from sim.analysis.findings import Block, Findings, findings_on, points, section, span
-from sim.analysis.headline import other_weighting, weighted_fields, weightings_differ
+from sim.analysis.frontier import Frontier, against_cost
+from sim.analysis.headline import (
+    ends,
+    other_weighting,
+    rate_name,
+    weighted_fields,
+    weightings_differ,
+)
 from sim.analysis.leaderboard import leaderboard
 from sim.core.errors import InputError, unknown
 from sim.model.columns import group_codes
@@ -33,8 +42,9 @@ from sim.readers.files import Data
 from sim.readers.reading import load
 from sim.readers.results import Results
 from sim.stats import Difference, Episodes, paired_difference
-from sim.stats.ranking import ALPHA, holm
-from sim.stats.rates import METHOD, difference_intervals
+from sim.stats.costs import cost_difference
+from sim.stats.ranking import ALPHA, holm, paired_tests
+from sim.stats.rates import METHOD, difference_intervals, rate_intervals
 
 Differences = Callable[[Sequence[tuple[Episodes, Episodes]]], list[Difference]]
 _METHODS: dict[str, Differences] = {
@@ -104,6 +114,7 @@ def _two_agents(
     overall, other = (by_app, by_task) if weighting == "apps" else (by_task, by_app)
     unlike = _unlike_tasks(results, a, b)
     claim = _claim(overall, pair, unlike)
+    frontier = _on_cost(pair, rate_name(pair, results.of_rubrics), weighting)
     document = {
         "a": a,
         "b": b,
@@ -118,7 +129,8 @@ def _two_agents(
         "unlike": unlike,
         "claim": claim,
         "apps": apps,
-        "notes": list(overall.notes),
+        **frontier.document,
+        "notes": [*overall.notes, *frontier.notes],
     }
     listed = [{**document, "app": "all apps", "p_holm": overall.p_value}, *apps]
     measure = "perfect rate" if results.of_rubrics else "rate"
@@ -150,13 +162,38 @@ def _two_agents(
         f"for {a}, and {overall.only_second:,} only for {b}.",
         *unscored_sentences(pair, weighting),
         claim,
+        *frontier.blocks,
     ]
     bars = {row["app"]: (row["difference"], row["low"], row["high"]) for row in listed}
     label = "Difference in points, and its uncorrected 95% interval"
     figure = partial(charts.intervals, f"{a} minus {b}", label, {"": bars}, zero=True)
-    records = {"difference": [document], "apps": apps}
-    figures = {"difference": figure}
+    records = {"difference": [document], "apps": apps, "costs": document["costs"]}
+    figures = {"difference": figure, **frontier.figures}
     return findings_on(results, f"{a} against {b}", document, blocks, records, figures)
+
+
+def _on_cost(pair: Agents, rate: str, weighting: str) -> Frontier:
+    """Success against cost, and the paired difference in cost."""
+    parts = [nested(rows, weighting=weighting) for rows in pair.values()]
+    found = zip(pair, rate_intervals(parts), strict=True)
+    rates = [{"agent": agent, **ends(interval)} for agent, interval in found]
+    tests = paired_tests(*task_table([nested(rows) for rows in pair.values()], weighting))
+    frontier = against_cost(pair, rates, tests, rate, weighting)
+    if not (name := frontier.document["against"]):
+        return frontier
+    costs = [nested(priced(rows, name), name, weighting) for rows in pair.values()]
+    try:
+        gap = cost_difference(*costs)
+    except InputError:
+        frontier.notes.append(f"No task has its {name} recorded for both agents.")
+        return frontier
+    frontier.document.update(estimate_fields(f"{name}_difference", gap))
+    a, b = pair
+    frontier.blocks.append(
+        f"The mean {name} of {a} minus that of {b}, paired by task, is {number(gap.value)} "
+        f"(95% interval: {span(gap.low, gap.high, number)})."
+    )
+    return frontier
 
 
 def _fields(found: Difference) -> dict[str, Any]:

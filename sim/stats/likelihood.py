@@ -146,15 +146,18 @@ def difference_bounds(samples: Samples, tail: float = 0.975) -> tuple[Floats, Fl
     return 2 * low - 1, 2 * high - 1
 
 
-def difference_p_values(samples: Samples) -> Floats:
+def difference_p_values(samples: Samples, zero: Floats | float = 0.5) -> Floats:
     """For each sample, one minus the confidence at which `difference_bounds` would reach zero.
 
     Args:
         samples: From `tally_differences`.
+        zero: The score that stands for no difference, in each sample.
     """
-    negative = (samples.means < 0.5)[samples.sample][samples.stratum]
-    samples = replace(samples, score=np.where(negative, 1 - samples.score, samples.score))
-    spread, unseen = _least_statistic(_joined(_tests(samples)), 0.5).reshape(2, -1)
+    negative = samples.means < zero
+    flipped = negative[samples.sample][samples.stratum]
+    samples = replace(samples, score=np.where(flipped, 1 - samples.score, samples.score))
+    target = np.tile(np.where(negative, 1 - zero, zero), 2)
+    spread, unseen = _least_statistic(_joined(_tests(samples)), target).reshape(2, -1)
     tails = stdtr(samples.df, -np.sqrt(spread)), np.exp(-unseen / 2) / MISSED_BY_DIFFERENCE
     return np.asarray(2 * np.maximum(*tails))
 
@@ -216,7 +219,7 @@ def _least_mean(samples: Samples, limit: Floats) -> Floats:
     return mean - (limit - statistic) / (2 * multiplier)
 
 
-def _least_statistic(samples: Samples, target: float) -> Floats:
+def _least_statistic(samples: Samples, target: Floats) -> Floats:
     """Among populations whose mean is at most `target`."""
     multiplier, mean, statistic = _search(samples, lambda mean, _: mean < target)
     return np.maximum(statistic + 2 * multiplier * (mean - target), 0)

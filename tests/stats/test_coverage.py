@@ -9,7 +9,7 @@ from scipy.stats import binom
 
 from sim import stats
 from sim.stats import likelihood
-from sim.stats.ranking import rank_intervals
+from sim.stats.ranking import paired_tests, rank_intervals
 
 BENCHMARKS = 3000  # a standard error of 0.4 points
 COMPARED = 1000  # the first of them also go through cluster-t
@@ -133,7 +133,7 @@ def test_rank_intervals_cover_each_agents_true_rank(agents, sizes, trials, step)
     for _ in range(1000):
         shared, own = 2 * rng.normal(size=len(app)), rng.normal(size=(agents, len(app)))
         scores = rng.binomial(trials, expit(shared + own - step * truth[:, None])) / trials
-        low, high, _ = rank_intervals(scores, app)
+        low, high, _ = rank_intervals(paired_tests(scores, app))
         covered.append((low <= truth) & (truth <= high))
         widths.append(np.mean(high - low + 1))
     worst = np.mean(covered, axis=0).min()
