@@ -41,6 +41,7 @@ _PLANNING = {
     "difference": option(float, "X", "A difference between two agents to detect, such as 0.05."),
     "width": option(float, "X", "The full width that an agent's 95% interval should have."),
     "budget": option(int, "N", "Trajectories to spend on each agent."),
+    "spend": option(float, "X", "Money to spend in all: on two agents with --difference, or one."),
     "power": option(float, "X", "The chance of detecting the difference; 0.8 by default."),
     "rate": option(float, "X", "The success rate; the pilot's, or 0.5."),
     "task_variance": _aliased(
@@ -54,9 +55,16 @@ _PLANNING = {
     "apps": option(int, "N", "Apps that share the tasks equally; the pilot's, or 1."),
     "max_tasks": _aliased(int, "--max-tasks --max-scenarios", "How many tasks there are to run."),
     "task_cost": _aliased(
-        float, "--task-cost --scenario-cost", "What making a task costs, in trajectories."
+        float,
+        "--task-cost --scenario-cost",
+        "What making a task costs: in trajectories, or money with --spend.",
     ),
     "configuration_cost": option(float, "X", "What making a configuration costs, likewise."),
+    "trajectory_cost": option(float, "X", "The money that a trajectory costs; the pilot's mean."),
+    "false_pass": option(float, "X", "The fraction of true failures that the judge passes."),
+    "false_fail": option(float, "X", "The fraction of true successes that it fails."),
+    "judge": VERDICTS["judge"],
+    "human": VERDICTS["human"],
     "seed": Seed,
 }
 
@@ -90,8 +98,9 @@ def _show(findings: "Findings", json: bool, out: Path | None) -> None:
 def analyze(files: Files, **flags: Any) -> "Findings":
     """Success rates with honest intervals, from your own results.
 
-    For each agent: the rate, rates by app, pass@k and pass^k, variance by level and axis
-    sensitivity. From rubric rows, also the falloff, which --out saves for `tune --targets`.
+    For each agent: the rate, cost and cost per success, rates by app, pass@k and pass^k, variance
+    by level and axis sensitivity.
+    From rubric rows, also the falloff, which --out saves for `tune --targets`.
     Only a task and an outcome are needed, and the usual column names are recognised.
 
     Example: trajsim analyze results.csv --axis theme --out analysis
@@ -112,7 +121,8 @@ def compare(
     """The paired difference A − B, or a leaderboard of all agents.
 
     With two agents named, it says what may be claimed about them. With none, it ranks every
-    agent, with an interval for each rank and groups that can't be told apart.
+    agent, with an interval for each rank and groups that can't be told apart. Where the results
+    have costs, it says which agents are beaten on both success and cost.
 
     Example: trajsim compare results.csv new old
     """
@@ -150,7 +160,8 @@ def plan(
 ) -> "Findings":
     """Power analysis: how many tasks and trials your benchmark needs.
 
-    Give a pilot or variances, and a difference, a width or a budget. The design is then simulated.
+    Give a pilot or variances, and a difference, a width, a budget or a sum to spend. The design is
+    then simulated.
     This is not a study's plan, the file of claims that `new` writes and `run` runs.
 
     Example: trajsim plan pilot.csv --axis theme --difference 0.05 --max-tasks 400

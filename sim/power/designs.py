@@ -6,6 +6,14 @@ correlation ρ between their tasks' difficulties, the paired difference has vari
 
     ((1 + k)(s + c/C + r/(CR)) − 2ρ√k s) / S.
 
+A judge that passes a fraction p of the failures and fails a fraction f of the successes shrinks a
+difference by J = 1 − p − f. Where outcomes have the mean μ and the variance v, its verdicts have
+
+    J² v + (μ² + v) f(1 − f) + ((1 − μ)² + v) p(1 − p).
+
+The last two terms are its noise. Independent errors average out over a task's CR trajectories.
+Errors that last over a task don't: they act once, on its mean outcome.
+
 An end of the default interval lies about t standard errors from the estimate, but never nearer
 than unseen tasks allow: S tasks miss a fraction q with the chance (1 − q)^S.
 """
@@ -30,6 +38,30 @@ class Design(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Judge:
+    """Its error rates, as `audit` gives them. By default it makes none."""
+
+    false_pass: float = 0
+    false_fail: float = 0
+    lasting: bool = False
+
+    @property
+    def shrinkage(self) -> float:
+        return 1 - self.false_pass - self.false_fail
+
+    def rate(self, true_rate: Any) -> Any:
+        return self.false_pass + self.shrinkage * true_rate
+
+    def noise(self, true_rate: float, true_variance: Any) -> Any:
+        """The variance that its errors add to outcomes of this mean and variance."""
+        on_success = (true_rate**2 + true_variance) * self.false_fail * (1 - self.false_fail)
+        on_failure = (
+            ((1 - true_rate) ** 2 + true_variance) * self.false_pass * (1 - self.false_pass)
+        )
+        return on_success + on_failure
+
+
+@dataclass(frozen=True)
 class Population:
     """The benchmark and the agents that a design is meant for."""
 
@@ -39,6 +71,7 @@ class Population:
     trial_variance: float
     correlation: float
     apps: int
+    judge: Judge = Judge()
 
     def other_rate(self, difference: float) -> float:
         """The second agent's rate. It lies towards one half, where a difference is hardest to see.
@@ -49,19 +82,33 @@ class Population:
         return self.rate + (difference if self.rate <= 0.5 else -difference)
 
     def standard_error(self, design: Design, difference: float | None = None) -> Any:
-        """Of one agent's rate, or of the paired difference.
+        """Of one agent's rate, or of the paired difference, as the judge sees them.
 
         Args:
             design: One design or many.
             difference: The gap between two agents, or None for one agent.
         """
-        within = self.configuration_variance + self.trial_variance / design.trials
-        variance = self.task_variance + within / design.configurations
+        variance = self._task_variance(design, self.rate)
         if difference is not None:
             other = self.other_rate(difference)
-            k = other * (1 - other) / (self.rate * (1 - self.rate))
-            variance = (1 + k) * variance - 2 * self.correlation * k**0.5 * self.task_variance
+            shared = self.correlation * self._scale(other) ** 0.5 * self.task_variance
+            variance += self._task_variance(design, other) - 2 * self.judge.shrinkage**2 * shared
         return np.sqrt(variance / design.tasks)
+
+    def _task_variance(self, design: Design, rate: float) -> Any:
+        """Of a task's mean verdict, for an agent with this true rate."""
+        within = self.configuration_variance + self.trial_variance / design.trials
+        of_task = self._scale(rate) * (self.task_variance + within / design.configurations)
+        if self.judge.lasting:
+            noise = self.judge.noise(rate, of_task)
+        else:
+            total = self.task_variance + self.configuration_variance + self.trial_variance
+            repeats = design.configurations * design.trials
+            noise = self.judge.noise(rate, self._scale(rate) * total) / repeats
+        return self.judge.shrinkage**2 * of_task + noise
+
+    def _scale(self, rate: float) -> float:
+        return rate * (1 - rate) / (self.rate * (1 - self.rate))
 
 
 @dataclass(frozen=True)
@@ -73,6 +120,11 @@ class Forecast:
     width_margin: float = 1
     power_margin: float = 1
 
+    @property
+    def seen(self) -> float:
+        """The difference between the agents' verdicts."""
+        return (self.difference or 0) * self.population.judge.shrinkage
+
     def width(self, design: Design) -> Any:
         """Of one agent's 95% interval.
 
@@ -81,7 +133,7 @@ class Forecast:
         """
         reach = stdtrit(self._df(design), _TAIL) * self.population.standard_error(design)
         unseen = 1 - (MISSED_BY_RATE * (1 - _TAIL)) ** (1 / design.tasks)
-        rate = self.population.rate
+        rate = self.population.judge.rate(self.population.rate)
         width = np.maximum(reach, unseen * rate) + np.maximum(reach, unseen * (1 - rate))
         return np.minimum(self.width_margin * width, 1)
 
@@ -92,7 +144,7 @@ class Forecast:
             design: One design or many.
         """
         error = self.population.standard_error(design, self.difference)
-        return stdtr(self._df(design), (self.difference - self._least_detected(design)) / error)
+        return stdtr(self._df(design), (self.seen - self._least_detected(design)) / error)
 
     def with_width(self, design: Design, width: float) -> "Forecast":
         """The forecast whose margin makes it agree with a simulated width.
@@ -111,7 +163,7 @@ class Forecast:
             power: The power that it reached.
         """
         error = self.population.standard_error(design, self.difference)
-        detected = self.difference - error * stdtrit(self._df(design), max(power, 0.001))
+        detected = self.seen - error * stdtrit(self._df(design), max(power, 0.001))
         factor = detected / self._least_detected(design)
         return replace(self, power_margin=self.power_margin * factor)
 
@@ -151,7 +203,7 @@ class Forecast:
             tasks = (2 * z * self.population.standard_error(one) / width) ** 2
         if self.difference:
             reach = (z + ndtri(power)) * self.population.standard_error(one, self.difference)
-            tasks = np.maximum(tasks, (reach / self.difference) ** 2)
+            tasks = np.maximum(tasks, (reach / self.seen) ** 2)
         return tasks
 
     def _least_detected(self, design: Design) -> Any:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sim.analysis.agents import agents_in, having, mean_of, nested, unscored_sentences
+from sim.analysis.agents import OUTCOME, agents_in, having, mean_of, nested, unscored_sentences
+from sim.analysis.auditing import require_labels
 from sim.core.errors import InputError
 from sim.model.columns import group_codes
 from sim.readers.results import Results
-from sim.stats import Episodes, variance_by_level
+from sim.stats import Episodes, false_fail_rate, false_pass_rate, variance_by_level
 from sim.stats.groups import combine, group_means
 
 _PAIRED_AGENTS = 10
@@ -20,25 +21,29 @@ _FEW_TASKS = 30
 _FEW_LEVELS = 20
 
 
-def estimate(results: Results, unscored: str) -> tuple[dict[str, Any], list[str]]:
+def estimate(results: Results, unscored: str, is_judged: bool) -> tuple[dict[str, Any], list[str]]:
     """Means over the pilot's agents. A level that the pilot never repeats is left out.
 
     Args:
         results: The pilot's results.
         unscored: "skip" leaves missing scores out, and "fail" counts them as failures.
+        is_judged: Whether the outcomes are the human labels, beside a judge's verdicts.
 
     Returns:
-        Fields of a `Population`, and notes for the user.
+        Fields of a `Population` and of its `Judge`, and notes for the user.
     """
     everyone = agents_in(results, unscored)
-    notes = unscored_sentences(everyone, "apps")
-    agents = [nested(rows) for rows in everyone.values() if len(having(rows))]
+    if is_judged:
+        column, (found, notes) = "human", _judge_errors(results, unscored)
+    else:
+        column, found, notes = OUTCOME, {}, unscored_sentences(everyone, "apps")
+    agents = [nested(rows, column) for rows in everyone.values() if len(having(rows, column))]
     table = pd.DataFrame([vars(variance_by_level(episodes)) for episodes in agents])
     table = table.rename(columns={"scenario": "task", "rollout": "trial"})
     if not agents or table["task"].isna().all():
         raise InputError("The pilot needs two or more scored tasks in an app to show a variance.")
     levels = table[["task", "configuration", "trial"]].mean().dropna()
-    found: dict[str, Any] = {f"{level}_variance": value for level, value in levels.items()}
+    found |= {f"{level}_variance": value for level, value in levels.items()}
     found["rate"] = float(np.mean([mean_of(episodes) for episodes in agents]))
     found["apps"] = max(len(episodes.app_labels) for episodes in agents)
     if not levels.sum():
@@ -59,6 +64,27 @@ def estimate(results: Results, unscored: str) -> tuple[dict[str, Any], list[str]
             "that holds them fixed will have less power than promised."
         )
     return found, notes
+
+
+def _judge_errors(results: Results, unscored: str) -> tuple[dict[str, Any], list[str]]:
+    """Over all agents' labelled trajectories."""
+    require_labels(results, results)
+    judge, human = results.column("judge"), results.column("human")
+    if unscored == "fail":
+        judge = np.nan_to_num(judge)
+    both = ~np.isnan(judge + human)
+    judge, human = judge[both], human[both]
+    passes, fails = int(human.sum()), int((1 - human).sum())
+    if not passes or not fails:
+        raise InputError("The pilot's labels are all alike, so they can't show the judge's errors.")
+    found = {
+        "false_pass": float(false_pass_rate(judge, human)),
+        "false_fail": float(false_fail_rate(judge, human)),
+    }
+    return found, [
+        f"The rate, the variances and the judge's errors come from the {passes:,} passes and "
+        f"{fails:,} fails that have labels. `audit` gives the errors' intervals."
+    ]
 
 
 def _unnamed_axes(results: Results) -> list[str]:

@@ -4,7 +4,8 @@ No world serves here. The simulation must have exactly the stated mean, variance
 partial scores included, and a world's outcomes follow from mechanisms that have no such parameters.
 
 Each level's mean is beta-distributed around the one above, with the stated variance. Where the
-variances add up to μ(1 − μ), that makes every score 0 or 1.
+variances add up to μ(1 − μ), that makes every score 0 or 1. A judge then errs on each
+trajectory independently.
 """
 
 import math
@@ -14,7 +15,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from sim.core.rng import derive
-from sim.power.designs import Design, Population
+from sim.power.designs import Design, Judge, Population
 from sim.stats import likelihood
 from sim.stats.groups import Floats
 
@@ -39,7 +40,7 @@ def rehearse(
     if difference:
         rates.append(population.other_rate(difference))
     difficulties = [_quantiles(rate, fractions[0]) for rate in rates]
-    truths = [float(table.mean()) for table in difficulties]
+    truths = [population.judge.rate(float(table.mean())) for table in difficulties]
     # Tasks that rank alike for both agents give the highest correlation; the rest give none.
     highest = np.corrcoef(difficulties[0], difficulties[-1])[0, 1] if np.ptp(difficulties[0]) else 1
     stream = np.random.default_rng(derive(seed, "plan"))
@@ -50,7 +51,7 @@ def rehearse(
         own, other = stream.integers(_QUANTILES, size=(2, count))
         other = np.where(stream.random(count) * highest < population.correlation, own, other)
         scores = [
-            _task_scores(stream, table[rank], design, fractions)
+            _task_scores(stream, table[rank], design, fractions, population.judge)
             for table, rank in zip(difficulties, (own, other), strict=False)
         ]
         replicate, task = np.divmod(np.arange(count), design.tasks)
@@ -88,10 +89,14 @@ def _variance_fractions(population: Population) -> list[float]:
 
 
 def _task_scores(
-    stream: np.random.Generator, tasks: Floats, design: Design, fractions: list[float]
+    stream: np.random.Generator, tasks: Floats, design: Design, fractions: list[float], judge: Judge
 ) -> Any:
     configurations = _scatter(stream, tasks.repeat(design.configurations), fractions[1])
     trials = _scatter(stream, configurations.repeat(design.trials), fractions[2])
+    if judge.shrinkage < 1:
+        passes_failure, fails_success = stream.random((2, len(trials)))
+        kept = trials * (fails_success >= judge.false_fail)
+        trials = kept + (1 - trials) * (passes_failure < judge.false_pass)
     return trials.reshape(len(tasks), -1).mean(axis=1)
 
 
