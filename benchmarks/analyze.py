@@ -1,16 +1,19 @@
 """`analyze` on a large CSV, beside the time that pandas takes only to read it.
 
 python benchmarks/analyze.py            a million rows, in several shapes
-python benchmarks/analyze.py --large    and ten million, which needs about 3 GB of memory
+python benchmarks/analyze.py --large    how time and memory grow from one million rows to ten
 """
 
+import resource
 import sys
 import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from timing import best_times
 
 import sim
 
@@ -40,34 +43,59 @@ def shapes(n):
         return suite(100).assign(trial=row % 5, **levels)
 
     yield "10 trials a task", lambda: suite(10), {}
-    yield "the same, shuffled", lambda: suite(10).sample(frac=1, random_state=0), {}
+    yield "the same, with costs", lambda: suite(10).assign(cost=random.lognormal(size=n)), {}
     yield "two axes", axes, {"axis": ["theme", "profile"]}
     yield "rubric rows", lambda: suite(10).rename(columns={"trial": "rubric"}), {}
-    yield "fractional scores", lambda: suite(10).assign(score=random.random(n)), {}
-    yield "20 agents, 5 trials", lambda: suite(5, 20), {}
-    yield "one agent, 4 trials", lambda: suite(4, 1), {}
-    yield "only integers", lambda: suite(4, 1).iloc[:, 2:].assign(task_id=row // 4), {}
-    yield "4 agents, 1 trial", lambda: suite(1).drop(columns="trial"), {}
     yield "100 agents, 1 trial", lambda: suite(1, 100).drop(columns="trial"), {}
 
 
-def measure(label, make, options, rounds=5):
+def cpu_seconds(function, *arguments, **options):
+    started = time.process_time()
+    function(*arguments, **options)
+    return time.process_time() - started
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def write(path, n, shape):
+    label, make, options = list(shapes(n))[shape]
+    make().to_csv(path, index=False)
+    return label, options
+
+
+def analyzed(path, options):
+    """The time, and the memory beyond that of a small file, which also loads all the code."""
+    sim.analyze(pd.read_csv(path, nrows=1000), **options)
+    before = peak_megabytes()
+    return cpu_seconds(sim.analyze, path, **options), peak_megabytes() - before
+
+
+def alone(function, *arguments):
+    """A process's peak memory never falls, so each step gets a fresh one."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def measure(n, shape):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "results.csv"
-        make().to_csv(path, index=False)
-        contenders = {
-            "read": lambda: pd.read_csv(path),
-            "all": lambda: sim.analyze(path, **options),
-        }
-        read, analyze = best_times(contenders, rounds).values()
-    print(f"{label:<22}{read:>10.2f} s{analyze:>8.2f} s{analyze / read:>7.1f}×", flush=True)
-    return analyze
+        label, options = alone(write, path, n, shape)
+        seconds, memory = alone(analyzed, path, options)
+        ratio = seconds / alone(cpu_seconds, pd.read_csv, path)
+    print(f"{n:>10,} rows, {label:<21}{seconds:6.1f} s{memory:7,.0f} MB{ratio:6.1f}× read_csv")
+    return np.array([seconds, memory])
 
 
 if __name__ == "__main__":
-    print(f"{'A million rows':<22}{'read_csv':>12}{'analyze':>10}{'ratio':>8}")
-    seconds = [measure(*shape) for shape in shapes(10**6)]
     if "--large" in sys.argv:
-        _, make, options = next(shapes(10**7))
-        growth = measure("ten million rows", make, options, rounds=3) / seconds[0]
-        print(f"Ten times the rows of the first shape take {growth:.1f} times as long.")
+        small, large = measure(10**6, 0), measure(10**7, 0)
+        print(
+            "Ten times the rows take {:.1f}× the time and {:.1f}× the memory.".format(
+                *large / small
+            )
+        )
+    else:
+        for shape in range(len(list(shapes(0)))):
+            measure(10**6, shape)

@@ -93,7 +93,7 @@ def compare(
 def _named(agents: Agents, a: str, b: str) -> Agents:
     for name in (a, b):
         if name not in agents:
-            hint = " Name the agents' column with --agent." if len(agents) == 1 else ""
+            hint = " Name the agents' column with --column agent=NAME." if len(agents) == 1 else ""
             raise InputError(unknown("agent", name, agents) + hint)
     if a == b:
         raise InputError(f"Both agents are {a!r}. Name two different ones.")

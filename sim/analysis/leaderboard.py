@@ -32,7 +32,7 @@ def leaderboard(results: Results, weighting: str, unscored: str) -> Findings:
     everyone = agents_in(results, unscored)
     agents = {agent: rows for agent, rows in everyone.items() if len(having(rows))}
     if len(agents) < 2:
-        hint = " Give a file for each, or name their column with --agent."
+        hint = " Give a file for each, or name their column with --column agent=NAME."
         raise InputError(
             f"A leaderboard needs two agents with scores, and there is {len(agents)}."
             + (hint if len(everyone) == 1 else "")

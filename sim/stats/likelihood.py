@@ -11,7 +11,7 @@ The first gives the usual t interval on a large sample, and follows the skew of 
 second, the seen tasks keep their proportions and a fraction q_a of app a is unseen: the product is
 the chance of having missed all of it. With no success at all, that is Clopper and Pearson's bound.
 A paired difference d is the score (1 + d) / 2. Its unseen test is at 5%, which covers as well in
-tests/test_coverage.py and keeps ordinary comparisons nearly as narrow as the t interval.
+simulations and keeps ordinary comparisons nearly as narrow as the t interval.
 
 Neither test looks at the scores. Each end is thus the highest or lowest of a fixed set of weighted
 means, so raising a score can never lower it.

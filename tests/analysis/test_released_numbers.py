@@ -24,7 +24,11 @@ PUBLIC = {
     "general_agentbench.csv.gz": {},
     "devai_requirements.csv": {"score": "human"},
 }
-CASES = ("row_id_as_task.csv", "successful_words.csv", "unquoted.tsv")
+# The stored cases that the release read rightly.
+CASES = (
+    *("half_emoji.json", "one_episode_with_checks.json", "row_id_as_task.csv", "run_with_id.json"),
+    *("successful_words.csv", "table_in_a_cell.csv", "two_lists.json"),
+)
 
 
 def ragged(rubrics):
@@ -36,9 +40,16 @@ def ragged(rubrics):
         if trial <= task % 3 and rubric <= task % 4 and at**2 % 101 > 4:
             rows.append(
                 {
-                    "agent": agent, "app": f"app {task % 5 % 3}", "task": f"t{task * 7 % 23}",
-                    "theme": theme, "trial": trial, "rubric": rubric, "weight": at % 3,
-                    "n_apps": 1 + task % 8, "steps": 1 + task * trial, "order": at**5 % 997,
+                    "agent": agent,
+                    "app": f"app {task % 5 % 3}",
+                    "task": f"t{task * 7 % 23}",
+                    "theme": theme,
+                    "trial": trial,
+                    "rubric": rubric,
+                    "weight": at % 3,
+                    "n_apps": 1 + task % 8,
+                    "steps": 1 + task * trial,
+                    "order": at**5 % 997,
                     "score": math.nan if chance > 0.95 else float(chance < 0.4 + task / 50),
                 }
             )
