@@ -142,7 +142,7 @@ declare(
         in_files=(
             *("score", "reward", "success", "passed", "pass", "correct", "resolved", "outcome"),
             *("is_resolved", "is_correct", "is_success", "successful", "solved", "cum_reward"),
-            "score_binarized",
+            *("score_binarized", "is_solved"),
         ),
         in_papers=("partial score", "rubric score", "mean score", "avg score", "average score"),
     ),

@@ -47,6 +47,9 @@ class _Row(NamedTuple):
     last: int
     separator: str
     cells: list[str]
+    """Without the empty ones at its end."""
+    size: int
+    """With them."""
 
 
 def find_header(text: str, source: str, names: Collection[str]) -> Header:
@@ -94,10 +97,11 @@ def _early_rows(lines: Sequence[str], separator: str) -> Iterator[_Row]:
         if span > 1 and at + span == len(lines) and cells[-1].endswith("\n"):
             # The quotation mark is never closed, so the line stands alone.
             cells, span = lines[at].split(separator), 1
+        size = len(cells)
         while cells and not cells[-1].strip():
             cells.pop()
         if cells:
-            yield _Row(at + 1, at + span, separator, cells)
+            yield _Row(at + 1, at + span, separator, cells, size)
         at += span
 
 
@@ -110,15 +114,11 @@ def _row_names(
     There, the first cells need both of R's signs: quotation marks and numbers.
     """
     width, names = len(header.cells), {row.cells[0] for row in rows}
-
-    def is_longer(row: _Row) -> bool:
-        return lines[row.first - 1].count(row.separator) >= width or row.last > row.first
-
-    if not rows or not all(map(is_longer, rows)) or len(names) < len(rows):
+    if not rows or any(row.size <= width for row in rows) or len(names) < len(rows):
         return False, ""
     filled = max(len(row.cells) for row in rows)
     ends_empty = filled <= width
-    if filled > width + 1 or (ends_empty and is_longer(header)):
+    if filled > width + 1 or (ends_empty and header.size > width):
         return False, ""
     quoted = all(lines[row.first - 1].startswith('"') for row in rows)
     numbered = all(name.isdigit() for name in names)

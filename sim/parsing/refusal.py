@@ -69,7 +69,7 @@ def for_each(read: Callable[[Item], Read], items: Iterable[Item]) -> list[Read]:
             found.append(read(item))
         except Refusal as refusal:
             problems += refusal.problems
-            mend = _merged(refusal.mend, mend)
+            mend = _united(mend, refusal.mend)
         except InputError as error:
             problems.append(str(error))
         if len(problems) >= _MOST_LISTED:
@@ -77,6 +77,15 @@ def for_each(read: Callable[[Item], Read], items: Iterable[Item]) -> list[Read]:
     if problems:
         raise Refusal(*problems, **mend)
     return found
+
+
+def _united(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
+    """Two mends as one. A role gets the columns of both, since files may name it differently."""
+    columns = dict(first.get("columns", {}))
+    for role, names in second.get("columns", {}).items():
+        both = list(dict.fromkeys([*_each(columns.get(role, [])), *_each(names)]))
+        columns[role] = both if len(both) > 1 else both[0]
+    return {**second, **first, **({"columns": columns} if columns else {})}
 
 
 def _merged(options: Mapping[str, Any], mend: Mapping[str, Any]) -> dict[str, Any]:

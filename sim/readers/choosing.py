@@ -27,11 +27,15 @@ from sim.readers.source import Chosen, Source
 _RIVALS_OF_TASK_ID = ("task", "scenario_id", "scenario", "sample_id", "instance_id")
 _JUDGED = {"judge": "success", "human": "true_success"}
 """What stands for each side of an audit in a simulated table that a judge has graded."""
-_TOKEN_PARTS = (("input_tokens", "output_tokens"), ("prompt_tokens", "completion_tokens"))
+_TOKEN_PARTS = (
+    ("input_tokens", "output_tokens"),
+    ("total_input_tokens", "total_output_tokens"),
+    ("prompt_tokens", "completion_tokens"),
+)
 _HINTS = {
     "task": r"task|question|problem|instance|example|case|prompt|(^|[\W_])(id|idx|index|name)$",
     "score": r"acc|pass|succ|correct|score|reward|verdict|status|result|outcome|solv|match|grade"
-    r"|human|judge",
+    r"|eval|human|judge",
     "judge": r"judge|pred|auto|llm|gpt|verdict",
     "human": r"human|gold|truth|manual|expert|label",
     "successes": r"pass|succ|correct|solv|win",
@@ -45,7 +49,6 @@ _SAMPLE = 1000
 def choose(source: Source, asked: Request, notes: list[str]) -> Chosen:
     """Each role's columns: the user's, or else the format's, or the first with a usual name."""
     sheet = source.sheet
-    _require_named(sheet, asked)
     found = _candidates(source, asked)
     if "task" not in asked.named:
         _settle_id(sheet, found, notes)
@@ -57,7 +60,7 @@ def choose(source: Source, asked: Request, notes: list[str]) -> Chosen:
         if asked.named.get("weight"):
             raise InputError(f"{sheet.source}: --weight needs rubric rows. Give --rubric.")
         found.pop("weight", None)
-    chosen = {role: asked.named.get(role) or names[:1] for role, names in found.items()}
+    chosen = {role: names if role in asked.named else names[:1] for role, names in found.items()}
     notes += _rivals(sheet, found, chosen, asked)
     if "tokens" not in (*chosen, *asked.named, *source.roles):
         for parts in _TOKEN_PARTS:
@@ -66,15 +69,24 @@ def choose(source: Source, asked: Request, notes: list[str]) -> Chosen:
     return chosen | {AXIS + axis: [axis] for axis in _axes(source, asked)}
 
 
-def _require_named(sheet: Sheet, asked: Request) -> None:
+def require_named(sheets: Sequence[Sheet], asked: Request) -> None:
+    """Some file must have each named column, and each file some of a role's."""
+
     def require(item: tuple[str, Sequence[str]]) -> None:
         role, names = item
-        if wrong := [name for name in names if name and name not in sheet]:
-            meant = [name if name in sheet else nearest(name, sheet.header) for name in names]
-            mend = {"columns": {role: _one_or_all(meant)}} if all(meant) else {}
-            raise Refusal(f"{sheet.source}: {unknown('column', wrong[0], sheet.header)}", **mend)
+        having = [[name for name in names if name in sheet] for sheet in sheets]
+        for sheet, own in zip(sheets, having, strict=True):
+            may_lack = role == "error" or (own and role != "axis")
+            wrong = [
+                n for n in names if n not in own and not (may_lack and any(n in h for h in having))
+            ]
+            if wrong:
+                meant = [nearest(name, sheet.header) if name in wrong else name for name in names]
+                mend = {"columns": {role: _one_or_all(meant)}} if all(meant) else {}
+                problem = f"{sheet.source}: {unknown('column', wrong[0], sheet.header)}"
+                raise Refusal(problem, **mend)
 
-    for_each(require, [*asked.named.items(), ("axis", asked.axes)])
+    for_each(require, [*asked.named.items(), ("axis", list(filter(None, asked.axes)))])
 
 
 def _one_or_all(names: Sequence[str]) -> str | list[str]:
@@ -118,15 +130,11 @@ def _settle_id(sheet: Sheet, found: Chosen, notes: list[str]) -> None:
     """
     if found.get("task", [""])[0] != "id" or len(ids := sheet.text("id").categories) < len(sheet):
         return
-    agents = len(sheet.text(found["agent"][0]).categories) if "agent" in found else 1
-    repeats = [found[role][0] for role in ("trial", "rubric") if role in found]
-    is_repeated = any(len(sheet.text(name).categories) > 1 for name in repeats)
     for name in found["task"][1:]:
         tasks = len(sheet.text(name).categories)
         # Two tasks may have one wording, so a column of text must repeat throughout.
         most = len(sheet) // 2 if name in ("problem", "question") else len(sheet) - 1
-        is_many = tasks >= len(sheet) / (tasks * agents)
-        if 1 < tasks <= most and (is_many or is_repeated or name.endswith("_id")):
+        if 1 < tasks <= most and (name.endswith("_id") or _are_many(sheet, name, found)):
             found["task"] = [name, "id"]
             return
     if len(found["task"]) == 1 and _counts_up(ids) and (unused := _unknown_titles(sheet)):
@@ -208,17 +216,35 @@ def _refuse_missing(source: Source, role: str, found: Chosen) -> None:
         free = [sheet.title(found[side][0]) for side in ("human", "judge") if side in found] or free
     fitting = [title for title in free if _fits(sheet, title, role)]
     hinted = [title for title in fitting if re.search(_HINTS[role], title, re.IGNORECASE)]
+    likely = hinted or fitting
     if role == "task":
-        likely = sorted(hinted or fitting, key=lambda title: -len(sheet.text(title).categories))
-        likely += [ROW] if len(sheet) > 1 else []
-    else:
-        likely = hinted or fitting
+        likely = _likely_tasks(sheet, hinted or fitting, found)
     if not likely:
         raise InputError(problem)
     problem += f" It may be {' or '.join(map(repr, likely[:5]))}."
     if role == "score" and len(likely) > 1 and not hinted and "agent" not in found:
         raise Refusal(f"{problem} Several are an agent each.", columns={role: likely})
     raise Refusal(problem, columns={role: likely[0]})
+
+
+def _likely_tasks(sheet: Sheet, titles: Sequence[str], found: Chosen) -> list[str]:
+    """Tasks are many, where levels and suites are few. A leaderboard's rows are no tasks."""
+    agents = len(sheet.text(found["agent"][0]).categories) if "agent" in found else 1
+    if agents == len(sheet):
+        return []
+    many = [title for title in titles if _are_many(sheet, title, found)]
+    many.sort(key=lambda title: -len(sheet.text(title).categories))
+    return [*many, ROW] if agents == 1 else many
+
+
+def _are_many(sheet: Sheet, name: str, found: Chosen) -> bool:
+    """Whether a column has more values than an agent has rows for each, or trials explain them."""
+    counts = {
+        role: len(sheet.text(found[role][0]).categories) if role in found else 1
+        for role in ("agent", "trial", "rubric")
+    }
+    values = len(sheet.text(name).categories)
+    return counts["trial"] * counts["rubric"] > 1 or values**2 * counts["agent"] >= len(sheet)
 
 
 def _fits(sheet: Sheet, title: str, role: str) -> bool:

@@ -93,6 +93,7 @@ class Request:
     named: Mapping[str, list[str]] = field(default_factory=dict)
     """The columns that the user named. An empty list means that no column plays the role."""
     axes: tuple[str, ...] = ()
+    """A lone "" sets aside those that a file declares."""
     threshold: float | None = None
     scale: float | None = None
     records: str | None = None
@@ -130,7 +131,7 @@ class Request:
 
 def request(options: Mapping[str, Any], outcomes: Sequence[str], is_verb: bool) -> Request:
     """Check the user's options. An option with a role's name is short for an entry of `columns`."""
-    given = {key: value for key, value in options.items() if value is not None}
+    given = {key: value for key, value in options.items() if value not in (None, (), [])}
     settings = {key: given.pop(key) for key in _SETTINGS if key in given}
     roles = [*Request(tuple(outcomes), is_verb).roles, "axis"]
     named = named_columns(given.pop("columns", None), roles)
@@ -140,8 +141,7 @@ def request(options: Mapping[str, Any], outcomes: Sequence[str], is_verb: bool) 
         if role != "axis" and named.get(role, names) != names:
             raise InputError(f"{flag(role)} and --column {role}= name different columns. Give one.")
         named[role] = list(dict.fromkeys([*names, *named.get(role, ())]))
-    axes = tuple(named["axis"] or [""]) if "axis" in named and options.get("axis") != [] else ()
-    named.pop("axis", None)
+    axes = tuple(named.pop("axis") or [""]) if "axis" in named else ()
     asked = Request(tuple(outcomes), is_verb, named, axes, **settings)
     _check(asked)
     return asked

@@ -161,7 +161,7 @@ def trajectory_files(folder: Path, files: Sequence[Path], asked: Request) -> Sou
         first, kind = next(iter(records.values())), "folder" if paths else "file"
         first[NOTE] = f"each {kind}'s name, such as {first['task']!r}, is taken as its task"
     source = _source(folder, records, asked)
-    if source.format == "Harbor" and (folder / "result.json").exists():
+    if source.format == harbor.FORMAT and (folder / "result.json").exists():
         stated = harbor.job_headline(read_json(job := folder / "result.json"))
         source = replace(source, stated=stated, files=[*source.files, job])
     if left_out:

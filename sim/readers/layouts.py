@@ -249,17 +249,20 @@ def _keyed(
     """The pattern of each object that is keyed by task, and whether its values are records."""
     if not isinstance(node, dict) or not node or depth > _DEPTH:
         return
+    if not _is_keyed(node, asked):
+        node = {key: child for key, child in node.items() if not _SETTINGS.search(key)}
     if _is_keyed(node, asked):
         records = [value for value in islice(node.values(), _SAMPLE) if isinstance(value, dict)]
         yield _joined(place, "*" if _names_tasks(records, asked) else "{task}"), bool(records)
-    elif node.keys().isdisjoint(WRAPPERS) and all(
-        _is_keyed(child, asked) for child in islice(node.values(), _SAMPLE)
+    elif (
+        node
+        and node.keys().isdisjoint(WRAPPERS)
+        and all(_is_keyed(child, asked) for child in islice(node.values(), _SAMPLE))
     ):
         yield _two_levels(node, place, path), True
     else:
         for key, child in islice(node.items(), _SAMPLE):
-            if not _SETTINGS.search(key):
-                yield from _keyed(child, _joined(place, key), path, asked, depth + 1)
+            yield from _keyed(child, _joined(place, key), path, asked, depth + 1)
 
 
 def _is_keyed(node: Any, asked: Request) -> bool:

@@ -70,8 +70,8 @@ def load(
 ) -> Results:
     """Results for a verb, which needs a column for each of `outcomes`. Unscored ones are NaN."""
     given = {**options, "threshold": threshold}
-    is_read = isinstance(data, Results) and data.origin and all(map(data.has, outcomes))
-    if is_read and isinstance(data, Results) and request(given, outcomes, True).is_plain:
+    is_plain = request(given, outcomes, is_verb=True).is_plain
+    if is_plain and isinstance(data, Results) and data.origin and all(map(data.has, outcomes)):
         return data
     return _read(data, given, outcomes, is_verb=True)
 
@@ -111,7 +111,7 @@ def _results(data: Data, asked: Request, fail_unscored: bool) -> Results:
     # Whether files that repeat an agent's task are further trials of it.
     is_pooled = len(sources) > 1 and (asked.pool or all(source.agent for source in sources))
     notes += suspects.in_labels(frame, sources)
-    notes += trials.settle_repeats(frame, sources, is_pooled)
+    notes += trials.settle_repeats(frame, sources, asked, is_pooled)
     columns = _titles(sources, frame)
     if fail_unscored:
         frame = frame.fillna(dict.fromkeys(("score", "success", "judge"), 0.0))
@@ -136,7 +136,7 @@ def _results(data: Data, asked: Request, fail_unscored: bool) -> Results:
         rubrics=rubrics,
         others=partial(trials.other_columns, frame, sources),
     )
-    return as_results(frame, origin)
+    return as_results(frame, origin, with_masks=not asked.is_verb)
 
 
 def _joined(sources: Sequence[Source], asked: Request, notes: list[str]) -> pd.DataFrame:

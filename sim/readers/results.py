@@ -130,7 +130,7 @@ def _weights(rubrics: pd.DataFrame) -> Floats:
     return np.where(np.bincount(row, weight)[row] > 0, weight, 1)
 
 
-def as_results(frame: pd.DataFrame, origin: Origin) -> Results:
+def as_results(frame: pd.DataFrame, origin: Origin, with_masks: bool) -> Results:
     """The table of a frame that has a row for each trajectory and a column for each role."""
     columns: dict[str, NDArray[Any]] = {}
     labels: dict[str, Any] = {}
@@ -149,7 +149,7 @@ def as_results(frame: pd.DataFrame, origin: Origin) -> Results:
     if origin.rubrics is None:
         columns["worst_case"] = np.nan_to_num(columns["score"], nan=0)
         columns["best_case"] = np.nan_to_num(columns["score"], nan=1)
-    masks, weights = _masks(origin.rubrics, len(frame))
+    masks, weights = _masks(origin.rubrics if with_masks else None, len(frame))
     of_rubrics = origin.rubrics is not None
     results = Results(
         columns | masks, labels, tuple(axes.values()), weights=weights, of_rubrics=of_rubrics

@@ -60,6 +60,8 @@ class Source:
     """The agent's name if no column gives it, where that is not the file's."""
     is_run: bool = False
     """Whether it was found in a folder, where several may be one agent's."""
+    has_vague_agents: bool = False
+    """Whether an agent's name leaves out its model or its flags, so that two may share it."""
     agent: str | None = None
     """The agent's name, whatever the columns say."""
     chosen: Chosen = field(default_factory=dict)

@@ -16,7 +16,7 @@ from sim.parsing.cells import cell_text
 from sim.parsing.refusal import for_each
 from sim.parsing.sheet import Sheet
 from sim.parsing.storage import unpacked_name
-from sim.readers.choosing import choose
+from sim.readers.choosing import choose, require_named
 from sim.readers.columns import FILE, ROW, Request
 from sim.readers.files import Data, frame_source, is_table, path_sources
 from sim.readers.formats import id_lists, inspect_ai, mind2web
@@ -46,8 +46,10 @@ def settled_sources(
         sources = inspect_ai.separate_tasks(sources)
     sources = id_lists.name_unlisted(sources)
     notes += [note for source in sources for note in (*source.notes, *source.sheet.notes)]
-    named = zip(sources, _names(sources), strict=True)
-    settled = for_each(lambda own: _settled(*own, len(sources) > 1, asked, notes), named)
+    names = _names(sources)
+    sources = [_tidied(source, name, asked) for source, name in zip(sources, names, strict=True)]
+    require_named([source.sheet for source in sources], asked)
+    settled = for_each(lambda source: _settled(source, len(sources) > 1, asked, notes), sources)
     return [source for listed in settled for source in listed], folders
 
 
@@ -88,21 +90,25 @@ def _names(sources: Sequence[Source]) -> list[str]:
     return [cell_text(str(name)) for name in names]
 
 
-def _settled(
-    source: Source, name: str, has_rivals: bool, asked: Request, notes: list[str]
-) -> list[Source]:
-    """A source with its roles; or several, if each agent has a column of scores.
-
-    Files without an agent column are an agent each, unless they are pooled.
-    """
+def _tidied(source: Source, name: str, asked: Request) -> Source:
+    """A source with its name, without empty rows, and with the columns that every table has."""
     sheet = _without_empty_rows(source, asked)
     rows = len(sheet)
     if FILE not in sheet:
         sheet = sheet.with_column(FILE, lambda: np.full(rows, name, object))
     if ROW not in sheet:
         sheet = sheet.with_column(ROW, lambda: np.arange(1, rows + 1))
-    source = replace(source, sheet=sheet, name=name if has_rivals and not asked.pool else "agent")
-    source = replace(source, chosen=choose(source, asked, notes))
+    return replace(source, sheet=sheet, name=name)
+
+
+def _settled(source: Source, has_rivals: bool, asked: Request, notes: list[str]) -> list[Source]:
+    """A source with its roles; or several, if each agent has a column of scores.
+
+    Files without an agent column are an agent each, unless they are pooled.
+    """
+    sheet, name = source.sheet, source.name
+    agent = name if has_rivals and not asked.pool else "agent"
+    source = replace(source, name=agent, chosen=choose(source, asked, notes))
     if len(scores := source.chosen.get("score", ())) < 2:
         return [source]
     if "agent" in source.chosen and not asked.pool:
@@ -123,11 +129,11 @@ def _settled(
 
 def _without_empty_rows(source: Source, asked: Request) -> Sheet:
     sheet = source.sheet
-    declared = [name for role in ("task", "score") for name in source.roles.get(role, ())]
-    names = [name for name in (*declared, *asked.likely_titles()) if name and name in sheet]
+    tasks = [*source.roles.get("task", ()), *asked.names_for("task")]
+    names = [*tasks, *source.roles.get("score", ()), *asked.likely_titles()]
     # A comparison such as status=done has a value even in an empty row.
-    names = [name for name in names if "=" not in name or sheet.title(name) in sheet.header]
-    empty = np.full(len(sheet), bool(names))
+    names = [n for n in names if n and n in sheet and ("=" not in n or n in sheet.header)]
+    empty = np.full(len(sheet), any(name in sheet for name in tasks))
     for name in names:
         if empty.any():
             empty &= sheet.text(name) == ""

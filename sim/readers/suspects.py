@@ -24,6 +24,7 @@ _LOWER_IS_BETTER = re.compile(
     r"↓|lower is better|(^|[\W_])(loss|errors?|fail|failed|failure|wer|cer|mse|mae)($|[\W_])",
     re.IGNORECASE,
 )
+_JUDGED = re.compile(r"(^|[\W_])(eval|evaluation|verdict|judge?ment|grade)$", re.IGNORECASE)
 _STATUS = re.compile(r"status|state|reason|mode", re.IGNORECASE)
 _LAST_ROWS, _FEW_VALUES = 10, 20
 _SUITE_AXES = ("instance", "profile", "theme", "start_screen")
@@ -49,7 +50,7 @@ def in_source(source: Source, frame: pd.DataFrame) -> list[str]:
     if "score" in source.chosen:
         notes += _lower_is_better(source)
         if source.format == TABLE and "error" not in source.chosen:
-            notes += _error_flags(source, frame)
+            notes += _error_flags(source, frame) + _rival_verdicts(source, frame)
     if not any(key.startswith(AXIS) for key in source.chosen) and {*_SUITE_AXES} <= {
         *source.sheet.header
     }:
@@ -122,6 +123,28 @@ def _error_marks(source: Source, title: str) -> list[str]:
         return [] if is_measured else [title]
     few = labels if len(labels) <= _FEW_VALUES else ()
     return [f"{title}={label}" for label in few if ERROR_WORDS.search(label)]
+
+
+def _rival_verdicts(source: Source, frame: pd.DataFrame) -> list[str]:
+    """A column called success may be the agent's own claim, with a judge's verdict beside it."""
+    sheet, notes = source.sheet, []
+    for title in filter(_JUDGED.search, sheet.titles()):
+        inner = next(
+            (cell for cell in sheet.column(title)[:_FEW_VALUES] if isinstance(cell, dict)), None
+        )
+        names = [title] if inner is None else [f"{title}.{key}" for key in inner]
+        for name in filter(_JUDGED.search, names):
+            if [name] in source.chosen.values() or name not in sheet:
+                continue
+            labels = sheet.text(name)
+            meanings = [VERDICTS.get(label.lower(), np.nan) for label in labels.categories]
+            differs = np.abs(np.take(meanings, labels.codes) - frame["score"].to_numpy()) == 1
+            if differs.any():
+                notes.append(
+                    f"{sheet.source}: {name!r} holds verdicts too, which differ from the score in "
+                    f"{differs.sum():,} rows. To use them, give {flags(columns={'score': name})}."
+                )
+    return notes
 
 
 def off_the_scale(sheet: Sheet, name: str, scores: Floats, threshold: float) -> list[str]:

@@ -16,13 +16,14 @@ from numpy.typing import NDArray
 from sim.parsing.cells import column_key
 from sim.parsing.refusal import Refusal, flags
 from sim.parsing.sheet import concatenated
-from sim.readers.columns import AXIS, FILE, OUTCOMES, ROW, TRIAL_WORDS, usual
+from sim.readers.columns import AXIS, FILE, OUTCOMES, ROW, TRIAL_WORDS, Request, usual
 from sim.readers.source import TABLE, Source
 from sim.readers.suspects import place
 from sim.readers.values import joined_labels
 
 Codes = NDArray[Any]
 _DOMAINS = ("domain", "subject", "suite", "dataset", "benchmark", "benchmark_id", "subset", "split")
+_TOP_FOLDER = "folder_1"
 _VAGUE = ("group", "category")
 _COUNTER = re.compile(r"\D{0,9}\d+")
 _FEW_VALUES, _SAMPLE = 20, 1000
@@ -53,7 +54,9 @@ def _column(frame: pd.DataFrame, sources: Sequence[Source], name: str) -> pd.Cat
     return whole.take(starts[frame[FILE]] + frame[ROW].to_numpy())
 
 
-def settle_repeats(frame: pd.DataFrame, sources: Sequence[Source], pooled: bool) -> list[str]:
+def settle_repeats(
+    frame: pd.DataFrame, sources: Sequence[Source], asked: Request, pooled: bool
+) -> list[str]:
     """Give ids that restart in each domain their domain's name, and check the other repeats."""
     notes: list[str] = []
     keys = codes_by(frame, *configuration(frame), "trial", "rubric")
@@ -69,7 +72,7 @@ def settle_repeats(frame: pd.DataFrame, sources: Sequence[Source], pooled: bool)
         notes += _across_pooled_files(frame, sources)
         keys = _within(keys, frame[FILE])
     if _repeats(keys).any():
-        notes += _check_repeats(frame, sources, keys)
+        notes += _check_repeats(frame, sources, keys, asked)
     return notes
 
 
@@ -114,7 +117,7 @@ def _groups(frame: pd.DataFrame, sources: Sequence[Source]) -> dict[str, Any]:
 
 def _is_free(source: Source, name: str) -> bool:
     used = {column_key(title) for titles in source.chosen.values() for title in titles}
-    return name in source.sheet and column_key(name) not in used
+    return source.sheet.title(name) in source.sheet.titles() and column_key(name) not in used
 
 
 def _outcome(frame: pd.DataFrame) -> "pd.Series[float]":
@@ -155,7 +158,9 @@ def _across_pooled_files(frame: pd.DataFrame, sources: Sequence[Source]) -> list
     ]
 
 
-def _check_repeats(frame: pd.DataFrame, sources: Sequence[Source], keys: Codes) -> list[str]:
+def _check_repeats(
+    frame: pd.DataFrame, sources: Sequence[Source], keys: Codes, asked: Request
+) -> list[str]:
     rows = np.flatnonzero(keys == keys[_repeats(keys).argmax()])[:2]
     first, second = (place(frame, sources, row) for row in rows)
     same = f"{second} repeats task {frame['task'].iloc[rows[0]]!r} of {first}"
@@ -163,6 +168,14 @@ def _check_repeats(frame: pd.DataFrame, sources: Sequence[Source], keys: Codes) 
     if _within(keys, frame[FILE]).max() > keys.max():
         differing[FILE] = frame[FILE].to_numpy()
     listed = f" Such rows differ in {' and '.join(map(repr, differing))}." if differing else ""
+    jobs = [column for column in (FILE, _TOP_FOLDER) if column in differing]
+    if jobs and sources[0].has_vague_agents and not asked.pool and "agent" not in asked.named:
+        apart = _with(sources[0], "agent", jobs[0])
+        raise Refusal(
+            f"{same}. They bear one agent's name, yet may differ in model or settings. Give "
+            f"{flags(columns=apart)} for different agents, or --pool for one agent's trials.",
+            columns=apart,
+        )
     if "trial" in frame or "rubric" in frame:
         if "trial" in sources[0].chosen or "rubric" in frame:
             same += f", with the same {'rubric' if 'rubric' in frame else 'trial'}"

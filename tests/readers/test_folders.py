@@ -3,16 +3,10 @@
 import pandas as pd
 import pytest
 from pytest import approx
-from resultkit import counts, notes, refusal, write
+from resultkit import counts, notes, refusal, text, write
 from studykit import trajsim
 
 import sim
-
-
-def text(path, content=""):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(content, encoding="utf-8")
-    return path
 
 
 def rates(found):

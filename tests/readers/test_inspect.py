@@ -1,5 +1,6 @@
 """Logs that Inspect itself writes, with its mock model."""
 
+import numpy as np
 import pytest
 from pytest import approx
 from studykit import trajsim
@@ -30,7 +31,7 @@ def mock(name, answer):
         if (text := answer(messages[-1].text)) == "!":
             raise RuntimeError("The sandbox died.")
         output = ModelOutput.from_content(name, text)
-        output.usage = ModelUsage()  # or Inspect downloads a tokenizer to count with
+        output.usage = ModelUsage(total_tokens=7)  # or Inspect downloads a tokenizer to count with
         return output
 
     return get_model(f"mockllm/{name}", custom_outputs=reply, memoize=False)
@@ -87,6 +88,16 @@ def test_epochs_are_trials_and_a_crash_in_a_successful_log_is_unscored(log):
     assert (agent["pass_hat_k"]["3"], agent["too_few_trials"]["3"]) == (approx(1 / 3), 1)
     assert "1 of 12 rows without a score: crashed" in notes(found)
     assert counts(sim.analyze(log, unscored="fail")) == (6 / 12, 12, 1)
+
+
+def test_what_each_sample_spent(log):
+    samples, rows = read_eval_log(log).samples, sim.read(log)
+    assert sorted(rows.column("seconds")) == sorted(sample.total_time for sample in samples)
+    assert np.nansum(rows.column("steps")) == sum(sample.turn_count or 0 for sample in samples) > 0
+    assert np.nansum(rows.column("tokens")) == 11 * 7  # one of the 12 crashed
+    messages = sim.read(log, steps="message_count").column("steps")
+    assert sorted(messages) == sorted(len(sample.messages) for sample in samples)
+    assert (rows.account["files_used"], rows.account["rows_found"]) == (1, 12)
 
 
 def test_the_first_scorer_is_named_and_the_others_can_be_picked(log):

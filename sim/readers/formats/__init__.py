@@ -56,9 +56,7 @@ def recognise(
     if has("task_id", "is_resolved", "parser_results"):
         return terminal_bench.source(path, records, asked, unit, places)
     if has("task_name", "verifier_result"):
-        found = list(map(harbor.trial_record, records))
-        harbor.check_jobs(path, found, asked)
-        return from_records(path, found, "Harbor", roles=harbor.ROLES, **where)
+        return harbor.source(path, records, unit, places)
     if has("task_id", "reward_info", "termination_reason"):
         return from_records(
             path, map(taubench.simulation_record, records), taubench.SECOND, **where

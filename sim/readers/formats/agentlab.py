@@ -25,7 +25,7 @@ def source(study: Path, folders: Sequence[Path], asked: Request) -> Source:
     current = [folder for folder in folders if not folder.name.startswith("_")]
     replaced = {folder / MARKS[0]: "run again later" for folder in {*folders} - {*current}}
     places = [folder.relative_to(study).as_posix() for folder in current]
-    records = [_record(folder) | {"trial": at} for folder, at in zip(current, places, strict=True)]
+    records = list(map(_record, current))
     repeated = _number_runs(records)
     if repeated and not asked.pool and not {"agent", "trial"} & asked.named.keys():
         raise Refusal(
@@ -36,12 +36,19 @@ def source(study: Path, folders: Sequence[Path], asked: Request) -> Source:
         )
     files = [file for folder in current if (file := folder / MARKS[0]).exists()]
     return from_records(
-        study, records, "AgentLab", "folder", places, files=files, passed_over=replaced
+        study,
+        records,
+        "AgentLab",
+        "folder",
+        places,
+        files=files,
+        passed_over=replaced,
+        has_vague_agents=True,
     )
 
 
 def _number_runs(records: Sequence[Record]) -> list[str]:
-    """Give each record its `run`, and return the agents that have several.
+    """Give each record its `trial` and `run`, and return the agents that have several.
 
     Seeds are drawn from 34 values, so one run repeats some of them by chance.
     """
@@ -54,6 +61,7 @@ def _number_runs(records: Sequence[Record]) -> list[str]:
     for key, record in zip(keys, records, strict=True):
         record["run"] = f"run {seen[key] * runs[key[0]] // times[key] + 1}"
         seen[key] += 1
+        record["trial"] = f"seed {record['seed']}, {seen[key]}"
     return [agent for agent, count in runs.items() if count > 1]
 
 

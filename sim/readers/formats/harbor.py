@@ -1,19 +1,25 @@
 """Harbor's job folders, which hold a result.json for each trial and one for the job."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from sim.parsing.refusal import Refusal
 from sim.parsing.sheet import dig
-from sim.readers.columns import Request
-from sim.readers.source import PROBLEM, Record, Stated, seconds_between, total
+from sim.readers.source import PROBLEM, Record, Source, Stated, from_records, seconds_between, total
 
-ROLES = {"task": ("task_name",), "agent": ("agent",), "score": ("reward",), "group": ("source",)}
-_JOB = "folder_1"
+FORMAT = "Harbor"
+_ROLES = {"task": ("task_name",), "agent": ("agent",), "score": ("reward",), "group": ("source",)}
 
 
-def trial_record(trial: Record) -> Record:
+def source(path: Path, trials: Sequence[Record], unit: str, places: Sequence[Any]) -> Source:
+    is_vague = not all(dig(trial, "agent_info.model_info.name") for trial in trials)
+    records = map(_record, trials)
+    return from_records(
+        path, records, FORMAT, unit, places, roles=_ROLES, has_vague_agents=is_vague
+    )
+
+
+def _record(trial: Record) -> Record:
     """Each of the verifier's rewards is a column. A lone one is the score, whatever its name."""
     rewards = dig(trial, "verifier_result.rewards") or {}
     record = _spent(trial) | trial
@@ -45,25 +51,6 @@ def _spent(trial: Record) -> Record:
         "tokens": summed("n_input_tokens", "n_output_tokens"),
         "seconds": seconds_between(trial.get("started_at"), trial.get("finished_at")),
     }
-
-
-def check_jobs(path: Path, records: Sequence[Record], asked: Request) -> None:
-    """Jobs that name no model may have run different ones."""
-    if asked.pool or {"agent", "trial"} & asked.named.keys():
-        return
-    jobs = defaultdict(set)
-    for record in records:
-        if _JOB in record and not dig(record, "agent_info.model_info.name"):
-            jobs[record.get("agent"), record.get("source"), record["task_name"]].add(record[_JOB])
-    for (agent, *_), names in jobs.items():
-        if len(names) > 1:
-            first, second, *_ = sorted(names)
-            raise Refusal(
-                f"{path}: the jobs {first!r} and {second!r} ran the same tasks as the agent "
-                f"{agent!r}, and name no model. Give --agent {_JOB} to make each job an agent, or "
-                "--pool if they are one agent's trials.",
-                columns={"agent": _JOB},
-            )
 
 
 def job_headline(job: Record) -> Stated | None:

@@ -1,0 +1,132 @@
+"""Rows are trials of one task only if something says so."""
+
+import shlex
+
+import pandas as pd
+import pytest
+from resultkit import advised, agentlab_trial, by_agent, harbor_trial, notes, write_lines
+from studykit import trajsim
+
+import sim
+
+# Ids restart: 9 of 10 pass in one domain and 6 of 30 in the other, so 15 of 40 do.
+DOMAINS = pd.DataFrame(
+    [("maps", task, task < 9) for task in range(10)]
+    + [("mail", task, task < 6) for task in range(30)],
+    columns=["domain", "task_id", "success"],
+)
+AS_TASKS = {"agent": (0.375, 40)}
+
+
+@pytest.mark.parametrize("title", ["domain", "category", "Subject", "dataset"])
+@pytest.mark.parametrize("trials", [{}, {"trial": 1}])
+def test_ids_that_restart_in_each_domain_are_different_tasks(title, trials):
+    found = sim.analyze(DOMAINS.rename(columns={"domain": title}).assign(**trials))
+    assert by_agent(found) == AS_TASKS and f"more than one '{title}'" in notes(found)
+
+
+@pytest.mark.parametrize("trials", [{}, {"trial": 1}])
+def test_ids_that_restart_in_any_other_column_get_a_question(tmp_path, trials):
+    frame = DOMAINS.rename(columns={"domain": "site"}).assign(**trials)
+    frame.to_csv(path := tmp_path / "r.csv", index=False)
+    assert by_agent(advised("analyze", path)[1]) == AS_TASKS
+
+
+@pytest.mark.parametrize(("title", "options"), [("run", {}), ("domain", {"trial": "domain"})])
+def test_a_column_of_trials_says_that_they_are(title, options):
+    found = sim.analyze(DOMAINS.rename(columns={"domain": title}), **options)
+    assert by_agent(found) == {"agent": (0.25, 30)}
+
+
+def test_a_category_of_failure_does_not_split_a_task():
+    rows = [(0, "ok", 1), (0, "slow", 0), (1, "ok", 1), (1, "ok", 1)]
+    found = sim.analyze(pd.DataFrame(rows, columns=["task", "category", "score"]))
+    assert by_agent(found) == {"agent": (0.75, 2)}
+
+
+def files(folder, **more):
+    return [
+        write_lines(
+            folder / f"{name}.jsonl", own.drop(columns="domain").assign(**more).to_dict("records")
+        )
+        for name, own in DOMAINS.groupby("domain")
+    ]
+
+
+def test_pooled_files_that_share_ids_get_a_note_with_flags_that_work(tmp_path):
+    found = trajsim("analyze", *files(tmp_path), "--pool", "--json").json
+    assert by_agent(found) == {"agent": (0.25, 30)}
+    flags = shlex.split(notes(found).partition("restart in each file, add ")[2].partition(".")[0])
+    assert by_agent(trajsim("analyze", tmp_path, "--pool", *flags, "--json").json) == AS_TASKS
+
+
+def test_one_agents_files_whose_ids_restart_get_a_question(tmp_path):
+    error, found = advised("analyze", *files(tmp_path, model="agent"))
+    assert by_agent(found) == AS_TASKS and "--pool for trials" in error
+
+
+def two_jobs(folder, model=None):
+    for job, wins in {"small": 3, "large": 8}.items():
+        for task in range(10):
+            harbor_trial(folder / job / f"t{task}__x", f"t{task}", int(task < wins), model)
+    return folder
+
+
+@pytest.mark.parametrize("verb", ["analyze", "compare"])
+def test_harbor_jobs_that_name_no_model_get_a_question(tmp_path, verb):
+    _, found = advised(verb, two_jobs(tmp_path))
+    rows = found["agents" if verb == "analyze" else "ranking"]
+    assert {row["agent"]: round(row["estimate"], 9) for row in rows} == {
+        "shell + large": 0.8,
+        "shell + small": 0.3,
+    }
+    assert by_agent(sim.analyze(tmp_path, pool=True)) == {"shell": (0.55, 10)}
+
+
+def test_jobs_and_studies_that_are_given_one_by_one_get_the_same_question(tmp_path):
+    _, found = advised("analyze", *sorted(two_jobs(tmp_path / "jobs").iterdir()))
+    assert by_agent(found) == {"shell + large": (0.8, 10), "shell + small": (0.3, 10)}
+    for study, reward in {"x": 1, "y": 0}.items():
+        agentlab_trial(tmp_path / study, "a_7", reward, f"10-00-0{reward}")
+    _, found = advised("analyze", tmp_path / "x", tmp_path / "y")
+    assert by_agent(found) == {"Generic + x": (1, 1), "Generic + y": (0, 1)}
+
+
+def test_harbor_jobs_of_one_model_are_its_trials(tmp_path):
+    found = sim.analyze(two_jobs(tmp_path, "m"))
+    assert by_agent(found) == {"shell + m": (0.55, 10)} and "agent=folder_1" in notes(found)
+
+
+def test_harbor_tasks_of_one_name_from_two_data_sets_are_two(tmp_path):
+    for number, (source, reward) in enumerate([("one", 1), ("one", 1), ("two", 0)]):
+        harbor_trial(tmp_path / f"hello__{number}", "hello", reward, source=source)
+    assert by_agent(sim.analyze(tmp_path)) == {"shell": (0.5, 2)}
+
+
+def test_agentlab_runs_that_repeat_every_seed_get_a_question(tmp_path):
+    for at, reward in {"10-00-00": 1, "10-00-01": 0}.items():
+        for task in "ab":
+            agentlab_trial(tmp_path, f"{task}_7", reward, at)
+    _, found = advised("analyze", tmp_path)
+    assert by_agent(found) == {"Generic + run 1": (1, 2), "Generic + run 2": (0, 2)}
+    assert by_agent(sim.analyze(tmp_path, pool=True)) == {"Generic": (0.5, 2)}
+
+
+def test_an_agentlab_seed_that_repeats_by_chance_is_a_trial(tmp_path):
+    for name, reward in {"a_7": 1, "a_7_1": 0, "b_3": 1, "b_4": 1}.items():
+        agentlab_trial(tmp_path, name, reward)
+    assert by_agent(sim.analyze(tmp_path)) == {"Generic": (0.75, 2)}
+
+
+@pytest.mark.parametrize(
+    ("names", "more", "tasks"),
+    [
+        (["sums"] * 30 + ["laws"] * 30, {}, 60),
+        ([f"t{row // 3}" for row in range(60)], {}, 20),
+        (["a"] * 30 + ["b"] * 30, {"trial": list(range(30)) * 2}, 2),
+    ],
+)
+def test_an_id_gives_way_to_names_of_tasks_but_not_of_suites(names, more, tasks):
+    frame = pd.DataFrame({"id": [f"q{row}" for row in range(60)], "task_name": names, **more})
+    found = sim.analyze(frame.assign(score=1))
+    assert by_agent(found) == {"agent": (1, tasks)} and "--task changes that" in notes(found)
