@@ -96,6 +96,10 @@ def _block(block: model.Block) -> None:
             _console().print(text)
         case model.Code():
             say(f"{block.label}: {block.text}" if block.label else block.text, wrap=False)
+        case model.Commands():
+            _block(model.Paragraph(block.text, block.lead))
+            for line in block.lines:
+                say(f"  {line}", wrap=False)
         case model.Bullets():
             for entry in block.items:
                 listed = model.Item(entry) if isinstance(entry, str) else entry
@@ -109,7 +113,7 @@ def _block(block: model.Block) -> None:
         case model.Markdown():
             for line in block.source.splitlines():
                 say(line)
-        case model.Picture():
+        case model.Picture() | model.Contents():
             pass
         case _:
             assert_never(block)

@@ -1,14 +1,15 @@
 """Everything of a frozen study that a manuscript can cite, as plain text."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from sim.output.document import Document, Table
+from sim.output.document import Picture, Table
 from sim.output.text import number
 from sim.studies.report import Evidence, opening
 from sim.studies.report.evidence import Data, measured, one_line
 from sim.studies.report.labels import PERCENT, POINTS, Labels, scaled, with_unit
+from sim.studies.verdicts import Summary, fixed
 
 AT_PAPER_SIZE = "at paper size"
 
@@ -20,13 +21,16 @@ class Entry(NamedTuple):
     fields: dict[str, str]
 
 
-def entries(evidence: Evidence, document: Document) -> list[Entry]:
+def entries(
+    evidence: Evidence, pictures: Iterable[Picture], tables: Iterable[Table]
+) -> list[Entry]:
     return [
         *_study(evidence),
         *_measurements(evidence),
         *_claims(evidence),
         *_parameters(evidence),
-        *_captions(document),
+        *(Entry("caption", f"figures/{p.name}", {"caption": p.caption}) for p in pictures),
+        *(Entry("caption", f"tables/{t.name}", {"caption": t.caption}) for t in tables),
     ]
 
 
@@ -54,36 +58,44 @@ def _study(evidence: Evidence) -> Iterator[Entry]:
             yield Entry("study", key, {"study": text})
 
 
-def _variants(evidence: Evidence) -> Iterator[tuple[str, Data]]:
-    """Each claim as judged at the paper's size and under each control, with its key's ending."""
+def _variants(evidence: Evidence) -> Iterator[tuple[str, Data, str | None]]:
+    """Each claim at the paper's size and under each control: its key's ending, it, the control."""
     for claim in evidence.data["claims"]:
         if claim["at_paper_size"]:
-            yield AT_PAPER_SIZE, claim["at_paper_size"]
+            yield AT_PAPER_SIZE, claim["at_paper_size"], None
     for control in evidence.data["controls"]:
         for claim in control["claims"]:
-            yield f"under {control['id']}", claim
+            yield f"under {control['id']}", claim, control["id"]
 
 
 def _measurements(evidence: Evidence) -> Iterator[Entry]:
     labels = evidence.labels
     published = {row["measurement"]: row for row in reversed(evidence.data["paper"])}
-    claimed = {row["measurement"]: row for c in evidence.data["claims"] for row in measured(c)}
+    claimed = _by_name(row for claim in evidence.data["claims"] for row in measured(claim))
     runs = _single_runs(evidence.data.get("posterior", {}))
     for name, summary in evidence.summaries.items():
-        row = {**claimed.get(name, {}), **summary._asdict()}
-        fields = _summary(name, row, labels) | {"label": labels.label(name)}
+        row = {"measurement": name, **claimed.get(name, {}), **summary._asdict()}
         if name in runs:
-            fields["runinterval"] = labels.interval(name, runs[name]["low"], runs[name]["high"])
+            row["run"] = runs[name]
+        fields = _summary(row, evidence) | {"label": labels.label(name)}
         if name in published:
             fields |= _published(published[name], labels)
         yield Entry("measurement", name, fields)
-    others = {
-        f"{row['measurement']} {ending}": _summary(row["measurement"], row, labels)
-        for ending, claim in _variants(evidence)
-        for row in measured(claim)
-    }
-    for key, fields in others.items():
-        yield Entry("measurement", key, fields)
+    others: dict[tuple[str, str | None], list[Data]] = {}
+    for ending, claim, control in _variants(evidence):
+        others.setdefault((ending, control), []).extend(measured(claim))
+    for (ending, control), rows in others.items():
+        for name, other in _by_name(rows).items():
+            if f"{name} {ending}" not in evidence.summaries:
+                yield Entry("measurement", f"{name} {ending}", _summary(other, evidence, control))
+
+
+def _by_name(rows: Iterable[Data]) -> dict[str, Data]:
+    """All that the claims say of each measurement, such as the margin that only one gives it."""
+    merged: dict[str, Data] = {}
+    for row in rows:
+        merged[row["measurement"]] = {**merged.get(row["measurement"], {}), **row}
+    return merged
 
 
 def _single_runs(fit: Data) -> dict[str, Data]:
@@ -91,22 +103,44 @@ def _single_runs(fit: Data) -> dict[str, Data]:
     return {**fit.get("runs", {}), **{row["name"]: row for row in fit.get("targets", ())}}
 
 
-def _summary(name: str, row: Data, labels: Labels) -> dict[str, str]:
-    fields = {
-        "value": labels.text(name, row["mean"]),
-        "interval": labels.interval(name, row["low"], row["high"]),
-        "low": labels.text(name, row["low"]),
-        "high": labels.text(name, row["high"]),
-        "se": _error(row["se"], labels.unit(name)),
-        "raw": _raw(row["mean"]),
-        "rawlow": _raw(row["low"]),
-        "rawhigh": _raw(row["high"]),
+def _summary(row: Data, evidence: Evidence, control: str | None = None) -> dict[str, str]:
+    name, labels = row["measurement"], evidence.labels
+    simulated = evidence.quoted(row, control)
+    fields = {"value": labels.text(name, row["mean"]), "raw": _raw(row["mean"])}
+    if ends := _uncertainty(row, simulated, evidence):
+        low, high = ends
+        fields |= {
+            "interval": labels.interval(name, low, high),
+            "low": labels.text(name, low),
+            "high": labels.text(name, high),
+            "rawlow": _raw(low),
+            "rawhigh": _raw(high),
+        }
+    fields |= {
+        "mcinterval": labels.interval(name, simulated.low, simulated.high),
+        "se": _error(simulated.se, labels.unit(name)),
         "undefined": f"{row['undefined']:,}",
     }
     if true := row.get("true"):
         fields["true"] = labels.text(name, true["median"])
         fields["trueinterval"] = labels.interval(name, true["low"], true["high"])
+    if run := row.get("run"):
+        fields["runinterval"] = labels.interval(name, run["low"], run["high"])
     return fields
+
+
+def _uncertainty(row: Data, simulated: Summary, evidence: Evidence) -> tuple[float, float] | None:
+    """The interval that an author should cite.
+
+    Over a posterior the simulation's own error is never that, so there may be none.
+    """
+    ends = {"low": simulated.low, "high": simulated.high}
+    if "posterior" in evidence.data:
+        ends = row.get("true") or row.get("run") or {}
+    if not ends:
+        return None
+    margin = row["margin"]["mean"] if "margin" in row else 0
+    return fixed(ends["low"] - margin), fixed(ends["high"] + margin)
 
 
 def _raw(value: float) -> str:
@@ -134,7 +168,7 @@ def _published(row: Data, labels: Labels) -> dict[str, str]:
 def _claims(evidence: Evidence) -> Iterator[Entry]:
     for claim in evidence.data["claims"]:
         yield Entry("claim", claim["id"], _judged(claim) | {"claim": one_line(claim["text"])})
-    for ending, claim in _variants(evidence):
+    for ending, claim, _ in _variants(evidence):
         yield Entry("claim", f"{claim['id']} {ending}", _judged(claim))
 
 
@@ -154,11 +188,3 @@ def _parameters(evidence: Evidence) -> Iterator[Entry]:
         interval = f"{scaled(row['low'], '')} to {scaled(row['high'], '')}"
         fields = {"fitted": scaled(row["fitted"], ""), "fittedinterval": interval}
         yield Entry("parameter", row["name"], fields)
-
-
-def _captions(document: Document) -> Iterator[Entry]:
-    for picture in document.pictures:
-        yield Entry("caption", f"figures/{picture.name}", {"caption": picture.caption})
-    for table in document.blocks:
-        if isinstance(table, Table) and table.name:
-            yield Entry("caption", f"tables/{table.name}", {"caption": table.caption})

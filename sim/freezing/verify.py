@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sim.core.errors import InputError
 from sim.core.jit import fresh_kernels
 from sim.core.parallel import Progress, no_progress
+from sim.freezing.exported import inventory_of
 from sim.freezing.stored import (
     Files,
     damage,
@@ -138,6 +139,7 @@ def _verify(study: Study, threads: int | None, progress: Progress) -> Verificati
     checked: list[str] = []
     notes: list[str] = []
     try:
+        checked += _check_export(study)
         record = _check_plan(study, stored)
         checked.append("the plan matches its registration")
         notes += _history(record)
@@ -163,6 +165,19 @@ def _verify(study: Study, threads: int | None, progress: Progress) -> Verificati
         outcome = Verification(study.name, failure.cause, failure.message, changes, fingerprint)
     outcome.checked, outcome.notes = checked, notes
     return outcome
+
+
+def _check_export(study: Study) -> list[str]:
+    """If the study is an export's copy, the export's page and numbers are checked too."""
+    inventory = inventory_of(study)
+    if inventory is None:
+        return []
+    if missing := inventory.missing_data(study.root):
+        message = "The export left out files that the study reads. Ask its authors, and add them:"
+        raise _Failure("missing data", message, missing)
+    if edits := inventory.edits(study.root):
+        raise _Failure("edited export", "The folder is not as it was exported.", edits)
+    return [f"the export's {len(inventory.files):,} files are as trajsim wrote them"]
 
 
 def _check_plan(study: Study, stored: Files) -> Registration:

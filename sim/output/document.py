@@ -3,7 +3,9 @@
 Blocks are plain data. Their text is unescaped, users' text included: each renderer escapes it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -39,6 +41,33 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Commands:
+    """Lines to type into a shell, after a sentence that says what they do."""
+
+    text: str
+    lines: Sequence[str]
+    lead: str = ""
+
+
+@dataclass(frozen=True)
+class Link:
+    """A table's cell that leads to the heading with the text `heading`."""
+
+    text: str
+    heading: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Links to these headings."""
+
+    headings: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Item:
     """An entry of a list that has a label, or entries of its own."""
 
@@ -61,6 +90,8 @@ class Table:
     caption: str = ""
     name: str = ""
     """For a renderer that saves a table by itself."""
+    label: str = ""
+    """Such as "Table 2". It is no part of the caption, since a manuscript has its own numbers."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +101,7 @@ class Picture:
     name: str
     draw: Callable[[], "Figure"] = field(compare=False)
     caption: str = ""
+    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,7 +111,9 @@ class Markdown:
     source: str
 
 
-Block = str | Heading | Paragraph | Code | Bullets | Table | Picture | Markdown
+Block = (
+    str | Heading | Paragraph | Code | Commands | Contents | Bullets | Table | Picture | Markdown
+)
 
 
 @dataclass(frozen=True)
@@ -109,3 +143,18 @@ def titled(heading: str, blocks: Sequence[Block]) -> list[Block]:
     if not blocks:
         return []
     return [Heading(heading), *blocks]
+
+
+def anchors(blocks: Iterable[Block]) -> dict[str, str]:
+    """Each heading's anchor, by its text. They are the ones that GitHub gives Markdown headings."""
+    found, seen = {}, Counter[str]()
+    for block in blocks:
+        if isinstance(block, Heading):
+            slug = re.sub(r"[^\w\- ]", "", block.text.lower()).replace(" ", "-")
+            found[block.text] = f"{slug}-{seen[slug]}" if seen[slug] else slug
+            seen[slug] += 1
+    return found
+
+
+def full_caption(block: Table | Picture) -> str:
+    return f"{block.label}. {block.caption}".strip() if block.label else block.caption

@@ -8,6 +8,8 @@ from sim.output.document import (
     Block,
     Bullets,
     Code,
+    Commands,
+    Contents,
     Document,
     Heading,
     Item,
@@ -15,6 +17,7 @@ from sim.output.document import (
     Paragraph,
     Picture,
     Table,
+    full_caption,
 )
 from sim.output.markdown import parser
 from sim.output.tex_text import PREAMBLE, escaped, printed_length
@@ -85,14 +88,19 @@ def _block(block: Block, figure_folder: str) -> str:
         case Code():
             label = f"{escaped(block.label)}: " if block.label else ""
             return rf"{label}\texttt{{{escaped(block.text)}}}"
+        case Commands():
+            lines = "".join(rf"\texttt{{{escaped(line)}}}\par " for line in block.lines)
+            return f"{_led(block.lead, block.text)}\n{_MARKUP['blockquote'] % lines}"
+        case Contents():
+            return _led("Contents.", " · ".join(block.headings))
         case Bullets():
             return _list(map(_item, block.items))
         case Table():
-            return f"\\smallskip{_caption(block.caption)}\\nopagebreak\n{_table(block)}"
+            return f"\\smallskip{_caption(full_caption(block))}\\nopagebreak\n{_table(block)}"
         case Picture():
             size = r"width=0.9\linewidth,height=0.75\textheight,keepaspectratio"
             image = rf"\includegraphics[{size}]{{{figure_folder}/{block.name}.pdf}}"
-            return f"{image}\\par\\nopagebreak\n{_caption(block.caption)}\\medskip"
+            return f"{image}\\par\\nopagebreak\n{_caption(full_caption(block))}\\medskip"
         case Markdown():
             from markdown_it.tree import SyntaxTreeNode
 

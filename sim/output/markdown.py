@@ -7,16 +7,21 @@ from sim.output.document import (
     Block,
     Bullets,
     Code,
+    Commands,
+    Contents,
     Document,
     Heading,
     Item,
+    Link,
     Markdown,
     Paragraph,
     Picture,
     Table,
+    anchors,
+    full_caption,
 )
 from sim.output.text import markdown as escaped
-from sim.output.text import markdown_table, printable
+from sim.output.text import pipe_table, printable
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -39,12 +44,36 @@ def parser() -> "MarkdownIt":
     return MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
 
 
+def with_tables_apart(source: str) -> list[Block]:
+    """An author's Markdown, with each table of plain text as a block of its own."""
+    from markdown_it.tree import SyntaxTreeNode
+
+    lines, done = source.split("\n"), 0
+    blocks: list[Block] = []
+    for node in SyntaxTreeNode(parser().parse(source)).children:
+        if node.type != "table" or node.map is None:
+            continue
+        rows = [row.children for row in node.walk() if row.type == "tr"]
+        parts = [[cell.children[0].children for cell in row] for row in rows]
+        if all(part.type == "text" for row in parts for cell in row for part in cell):
+            header, *body = (["".join(p.content for p in cell) for cell in row] for row in parts)
+            blocks += [
+                Markdown("\n".join(lines[done : node.map[0]]).strip("\n")),
+                Table(header, body),
+            ]
+            done = node.map[1]
+    blocks.append(Markdown("\n".join(lines[done:]).strip("\n")))
+    return [block for block in blocks if block != Markdown("")]
+
+
 def render_blocks(blocks: Iterable[Block], images: Mapping[str, str] | None = None) -> str:
-    parts = (_block(block, images or {}) for block in blocks)
+    blocks = list(blocks)
+    targets = anchors(blocks)
+    parts = (_block(block, images or {}, targets) for block in blocks)
     return "\n\n".join(part for part in parts if part)
 
 
-def _block(block: Block, images: Mapping[str, str]) -> str:
+def _block(block: Block, images: Mapping[str, str], targets: Mapping[str, str]) -> str:
     match block:
         case str():
             return escaped(block)
@@ -56,18 +85,34 @@ def _block(block: Block, images: Mapping[str, str]) -> str:
             code = printable(block.text)
             shown = escaped(code) if "`" in code else f"`{code}`"
             return f"{escaped(block.label)}: {shown}" if block.label else shown
+        case Commands():
+            lines = "\n".join(f"    {printable(line)}" for line in block.lines)
+            return f"{_led(block.lead, block.text)}\n\n{lines}"
+        case Contents():
+            links = (_cell(Link(heading, heading), targets) for heading in block.headings)
+            return f"**Contents.** {' · '.join(links)}"
         case Bullets():
             return "\n".join(map(_item, block.items))
         case Table():
-            return f"{escaped(block.caption)}\n\n{markdown_table(block.header, block.rows)}".strip()
+            rows = ([_cell(cell, targets) for cell in row] for row in (block.header, *block.rows))
+            return f"{escaped(full_caption(block))}\n\n{pipe_table(*rows)}".strip()
         case Picture():
             if block.name not in images:
                 return ""
-            image = f"![{escaped(block.caption or block.name)}]({images[block.name]})"
-            return f"{image}\n\n*{escaped(block.caption.strip())}*" if block.caption else image
+            image = (
+                f"![{escaped(block.label or block.caption or block.name)}]({images[block.name]})"
+            )
+            caption = full_caption(block).strip()
+            return f"{image}\n\n*{escaped(caption)}*" if caption else image
         case Markdown():
             return block.source
     assert_never(block)
+
+
+def _cell(cell: object, targets: Mapping[str, str]) -> str:
+    if isinstance(cell, Link):
+        return f"[{escaped(cell)}](#{targets[cell.heading]})"
+    return escaped(cell)
 
 
 def _led(lead: str, text: str) -> str:

@@ -39,7 +39,12 @@ def markdown(text: object) -> str:
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A table whose every cell is escaped."""
-    head, *body = (f"| {' | '.join(map(markdown, row))} |" for row in (header, *rows))
+    return pipe_table(*([markdown(cell) for cell in row] for row in (header, *rows)))
+
+
+def pipe_table(header: Sequence[str], *rows: Sequence[str]) -> str:
+    """A table whose cells are Markdown already."""
+    head, *body = (f"| {' | '.join(row)} |" for row in (header, *rows))
     return "\n".join([head, "|" + "---|" * len(header), *body])
 
 

@@ -7,7 +7,8 @@ edited counts as the user's. The files and the manifest change as one, through a
 import hashlib
 import json
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from sim.core.errors import InputError
@@ -54,10 +55,17 @@ def write_folder(
         kind: Files of an earlier write of this kind are deleted, unless they are written again.
         inputs: Files to keep even if trajsim wrote them, because the result came from them.
     """
+    with changing_folder(folder) as changes:
+        changes |= folder_changes(folder, files, kind, inputs=list(inputs))
+
+
+@contextmanager
+def changing_folder(folder: Path) -> Iterator[Changes]:
+    """Hold the folder's lock, for a write that depends on what the folder has now."""
     _require_folder(folder)
     refuse_frozen(folder, folder)
     with naming(folder), changing(folder / _JOURNAL) as changes:
-        changes |= folder_changes(folder, files, kind, inputs=list(inputs))
+        yield changes
 
 
 def folder_changes(

@@ -22,6 +22,8 @@ from sim.studies import report
 from sim.studies.entries import claim_entry, fixed_summary, paper_entry, spread
 from sim.studies.experiment import blamed_on
 from sim.studies.plan import Plan, check_figure_name
+from sim.studies.report.evidence import summary_in
+from sim.studies.report.intervals import as_observed
 from sim.studies.setting import Setting
 from sim.studies.study import Study
 from sim.studies.verdicts import (
@@ -58,6 +60,8 @@ class Result(Presentable):
     _summaries: dict[str, Summary] = field(repr=False)
     _columns: Columns | None = field(repr=False)
     """None in a result that was read from frozen files."""
+    _as_observed: bool = field(default=False, repr=False)
+    """True in what an experiment's report is given: see `report.intervals.as_observed`."""
 
     @classmethod
     def of(
@@ -137,7 +141,12 @@ class Result(Presentable):
     def __getitem__(self, measurement: str) -> Summary:
         if measurement not in self._summaries:
             raise InputError(unknown("measurement", measurement, self._summaries))
-        return self._summaries[measurement]
+        return self._shown(measurement, self._summaries[measurement])
+
+    def _shown(self, name: str, summary: Summary, control: str | None = None) -> Summary:
+        if not self._as_observed:
+            return summary
+        return as_observed(name, summary, self.evidence.replicates(control), self.evidence.labels)
 
     def __contains__(self, measurement: str) -> bool:
         return measurement in self._summaries
@@ -159,7 +168,7 @@ class Result(Presentable):
         rows = self.evidence.under(control)
         if measurement not in rows:
             raise InputError(unknown("measurement of a claim", measurement, rows))
-        return Summary(*(rows[measurement][key] for key in Summary._fields))
+        return self._shown(measurement, summary_in(rows[measurement]), control)
 
     def verdict(self, claim: str) -> str:
         """A claim's verdict: "pass", "fail" or "inconclusive".
@@ -281,11 +290,11 @@ class Result(Presentable):
 
     def document(self) -> Document:
         study = self._setting.study
-        discussion = ""
+        observed, discussion = replace(self, _as_observed=True), ""
         if hasattr(study.module, "discussion"):
             with blamed_on(study.experiment_path, "writing the discussion"):
-                discussion = study.module.discussion(self).strip()
-        blocks = report.blocks(self.evidence, discussion, self._experiment_figures())
+                discussion = study.module.discussion(observed).strip()
+        blocks = report.blocks(self.evidence, discussion, observed._experiment_figures())
         return Document(study.plan.title, blocks, files=self.files)
 
     def _experiment_figures(self) -> "dict[str, Figure] | None":

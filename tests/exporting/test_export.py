@@ -166,6 +166,22 @@ def test_two_studies_in_one_manuscript_must_be_named(coins, hostile):
 
 
 @pytest.mark.slow
+def test_a_title_in_capitals_cites_its_number_and_never_another(tmp_path):
+    values = {"a.rate": "11%", "é": "22%", "cd": "55%", "Cd": "66%"}
+    entries = [Entry("measurement", key, {"value": text}) for key, text in values.items()]
+    (tmp_path / "numbers.tex").write_text(formats.latex("mine", "f", entries), encoding="utf-8")
+
+    def titled(title):
+        source = manuscript(rf"\title{{{title}}}\maketitle Text", r"\input{numbers.tex}")
+        return pdflatex(tmp_path, source.replace("{article}", "{amsart}"))
+
+    code, log, text = titled(r"Got \simvalue{a.rate}, \simvalue[mine]{a.rate}, \simvalue{é}")
+    assert code == 0 and "GOT 11%, 11%, 22%" in text, log
+    code, log, text = titled(r"Got \simvalue{cd}")
+    assert code != 0 and "has no" in log
+
+
+@pytest.mark.slow
 def test_hostile_text_stays_text_in_latex(hostile):
     code, log, text = pdflatex(hostile, name="report")
     assert code == 0 and "Overfull \\vbox" not in log, log
@@ -208,6 +224,9 @@ def test_from_a_papers_table_to_a_manuscript_that_cites_the_posterior(tmp_path, 
     cited = {(row["name"], row["field"]): row["text"] for row in rows}
     true = claim["shown"][0]["true"]
     assert cited["a.pass^2", "trueinterval"] == f"{100 * true['low']:.1f} to {true['high']:.1%}"
+    assert cited["a.pass^2", "interval"] == cited["a.pass^2", "trueinterval"]
+    assert cited["b.pass^2", "interval"] == cited["b.pass^2", "runinterval"]
+    assert cited["b.pass^2", "interval"] != cited["b.pass^2", "mcinterval"]
     assert {("C1", "worlds"), ("a.ability", "fitted"), ("b.pass^2", "runinterval")} <= cited.keys()
     code, log, text = pdflatex(tmp_path, manuscript("\n\n".join(row["latex"] for row in rows)))
     assert code == 0 and cited["a.pass^2", "trueinterval"] in text, log
@@ -236,12 +255,52 @@ def test_hostile_text_stays_text_in_the_page(hostile):
     assert not re.search("[\x00\x1b]", page.text)
 
 
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture(scope="module", params=sorted(p.name for p in (BUNDLED / "outputs").iterdir()))
+def bundled(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    sim.export(request.param, folder)
+    return folder
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("study", sorted(path.name for path in (BUNDLED / "outputs").iterdir()))
-def test_each_bundled_study_exports_and_compiles(study, tmp_path):
-    sim.export(study, tmp_path)
-    code, log, text = pdflatex(tmp_path, name="report")
+def test_each_bundled_study_compiles(bundled):
+    code, log, text = pdflatex(bundled, name="report")
     assert code == 0 and "Overfull \\vbox" not in log and "Finding." in text, log
+
+
+SIDEWAYS = """[document.documentElement, ...document.querySelectorAll('main *')]
+    .filter(each => each.clientWidth && each.scrollWidth > each.clientWidth + 1)
+    .map(each => each.innerText.slice(0, 80))"""
+DEAD_LINKS = """[...document.links].map(link => link.getAttribute('href'))
+    .filter(to => to.startsWith('#') && !document.getElementById(to.slice(1)))"""
+FIGURE_SCALES = "[...document.images].map(image => image.width / image.naturalWidth)"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [390, 1280])
+def test_each_bundled_report_reads_in_a_browser(browser, bundled, width):
+    page = browser.new_page(viewport={"width": width, "height": 720}, offline=True)
+    page.goto((bundled / "report.html").as_uri())
+    assert page.evaluate(SIDEWAYS) == [] and page.evaluate(DEAD_LINKS) == []
+    assert page.locator("nav a").count() > 5 and page.locator("td a").count() > 0
+    assert not re.findall(r"\{[^{}]*\}|\bnan\b", page.inner_text("main"))
+    # Text of 9.5 points in a figure is then 10 px or more.
+    assert all(0.8 <= scale < 2 for scale in page.evaluate(FIGURE_SCALES))
+    commands = page.locator(".commands").bounding_box()
+    assert commands["y"] + commands["height"] < 720
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 700, "height": 1000})  # A4 within its margins
+    assert page.evaluate(SIDEWAYS) == []
+    page.close()
 
 
 @pytest.mark.slow
@@ -255,15 +314,11 @@ def test_the_manuals_manuscript_compiles(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_page_fits_a_phone_and_fetches_nothing(hostile):
-    api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        page, requests = browser.new_page(viewport={"width": 360, "height": 700}, offline=True), []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((hostile / "report.html").as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+def test_the_page_fits_a_phone_and_fetches_nothing(browser, hostile):
+    page, requests = browser.new_page(viewport={"width": 360, "height": 700}, offline=True), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((hostile / "report.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert page.evaluate(DEAD_LINKS) == []
     assert [url for url in requests if not url.startswith("data:")] == [page.url]

@@ -1,20 +1,23 @@
 """A study's report: its finding, labels and figures."""
 
 import math
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from studykit import EXPERIMENT, PLAN, make_study
+from studykit import EXPERIMENT, PLAN, edit, make_study
 
 import sim
 from sim.output import figures, markdown
-from sim.output.document import Heading, Paragraph, Picture, Table
+from sim.output.document import Heading, Markdown, Paragraph, Table
+from sim.studies import report
 from sim.studies.plan import Plan
-from sim.studies.report import charts
+from sim.studies.report import amendments, charts, claims
 from sim.studies.report.charts import Point
 from sim.studies.report.curves import curves_of
 from sim.studies.report.labels import Labels
+from sim.studies.verdicts import summarise
 
 WORDS = """
 [[findings]]
@@ -37,7 +40,8 @@ def text_of(result):
 
 
 def table(result, name):
-    return next(b for b in result.document().blocks if isinstance(b, Table) and b.name == name)
+    blocks = [*claims.manuscript_tables(result.evidence), *result.document().blocks]
+    return next(block for block in blocks if isinstance(block, Table) and block.name == name)
 
 
 def labels_for(families, **keys):
@@ -47,36 +51,118 @@ def labels_for(families, **keys):
     return Labels.of(plan, dict.fromkeys(families, world))
 
 
-def test_a_report_opens_with_the_question_finding_and_figure_and_ends_with_parameters(tmp_path):
-    result = run(tmp_path, WORDS)
+def opening_of(result):
+    return text_of(result).partition("**Contents.**")[0]
+
+
+def test_a_report_opens_with_the_question_source_claims_and_finding(tmp_path):
+    plan = 'about = "It is from Table 2. That has coins. More follows."\n' + PLAN
+    result = run(tmp_path, WORDS, plan)
     blocks = result.document().blocks
     opening = blocks[: blocks.index(Heading("Verdicts"))]
-    said = {block.lead: block.text for block in opening if isinstance(block, Paragraph)}
-    assert said["Question."] == "How often?"
+    said = {b.lead: b.text for b in opening if isinstance(b, Paragraph) and b.tone == "plain"}
+    assert list(said) == ["Question.", "Source.", "Claims.", "Finding."]
+    assert said["Source."] == "It is from Table 2. That has coins."
     assert f"common: {result['heads'].mean:.1%}, and 0.0% without" in said["Finding."]
-    assert isinstance(opening[-1], Picture) and "paper's values" in opening[-1].caption
-    assert [block for block in blocks if isinstance(block, Heading)][-1].text == "Parameters"
+    picture, contents = opening[-2:]
+    assert picture.label == "Figure 1" and "paper's values" in picture.caption
+    assert (contents.headings[0], contents.headings[-1]) == ("Verdicts", "Parameters")
+
+
+def test_each_claim_links_to_its_own_numbered_table(tmp_path):
+    more = "".join(
+        f'[[claims]]\nid = "{name}"\ntext = "Claim {name}"\nrole = "held-out"\n'
+        f'conditions = [{{ measurement = "heads", comparison = "<", threshold = {limit} }}]\n'
+        for name, limit in (("a.b", 0.7), ("ab", 0.8))
+    )
+    result = run(tmp_path, more)
+    tables = [block for block in result.document().blocks if isinstance(block, Table)]
+    assert [each.label for each in tables] == [f"Table {n + 1}" for n in range(len(tables))]
+    needs = {each.label: each.rows[0][3] for each in tables if "Needs" in each.header}
+    linked = {row[0]: needs[str(row[-1])] for row in tables[0].rows}
+    assert list(linked.items()) == [("a.b", "under 70%"), ("ab", "under 80%"), ("C1", "over 40%")]
+    assert "(#claim-ab-pass)" in text_of(result) and "(#claim-ab-pass-1)" in text_of(result)
 
 
 @pytest.mark.parametrize(
     ("heads", "verdict", "said"),
-    [(0.5, "pass", "are common"), (0.1, "fail", "are rare"), (0.4, "inconclusive", "undecided")],
+    [(0.5, "pass", "are common"), (0.1, "fail", "are rare"), (0.4, "inconclusive", "C1 is incon")],
 )
 def test_the_finding_follows_the_verdict(tmp_path, heads, verdict, said):
     result = run(tmp_path, WORDS, set={"heads": heads})
     assert (result.verdict("C1"), result.passed("C1")) == (verdict, verdict == "pass")
     for text in text_of(result), result._repr_markdown_():
-        assert [words for words in ("are common", "are rare", "undecided") if words in text] == [
-            said
-        ]
+        found = [w for w in ("are common", "are rare", "C1 is incon", "undecided") if w in text]
+        assert found == [said]
 
 
-def test_without_findings_the_verdicts_are_spelled_out(tmp_path):
-    result = run(tmp_path, set={"heads": 0.1})
-    assert "**C1 does not hold.** “Heads come up often.”" in text_of(result)
-    assert f"gives {result.text('heads')} for “heads”, and the claim needs over 40%" in text_of(
-        result
+def test_a_failed_claim_is_spelled_out_whatever_the_findings_say(tmp_path):
+    result = run(tmp_path, WORDS, set={"heads": 0.1})
+    assert "**C1 fails.** “Heads come up often.”" in opening_of(result)
+    assert f"is {result.text('heads')}, and the claim needs over 40%" in opening_of(result)
+
+
+def test_a_word_is_given_before_it_is_used_and_only_if_it_is(tmp_path):
+    make_study(tmp_path, 'question = "Does the world give pass^k?"\n' + PLAN + WORDS)
+    edit(tmp_path / "prereg/coins.toml", "Heads are common", "This family's heads are common")
+    text = opening_of(sim.run("coins", root=tmp_path))
+    for word, meaning in ("world", "world is a"), ("pass^k", "pass^k is"), ("family", "family is"):
+        assert text.index(word) == text.index(meaning)
+    assert "pass@k" not in text
+
+
+def test_a_rejected_fit_opens_the_report_and_a_caution_stands_under_its_claim(tmp_path):
+    evidence = run(tmp_path, plan=PLAN.partition("[[claims]]")[0]).evidence
+    fit = {"fits": False, "settled": True, "hardest": ["heads"], "parameters": []}
+    fit |= {"draws": 9, "true_tasks": 9, "priors": ""}
+    rejected = replace(evidence, data={**evidence.data, "posterior": fit})
+    for first in report.blocks(rejected, "", {})[0], report.summary(rejected).blocks[0]:
+        assert first.lead == "The fit was rejected." and "“heads”" in first.text
+
+    cautious = replace(run(tmp_path).evidence, cautions={"C1": ["It extrapolates."]})
+    full = markdown.render_blocks(report.blocks(cautious, "", {}))
+    assert "It extrapolates." in full.partition("### Claim C1")[2].partition("##")[0]
+    assert "It extrapolates." in markdown.render(report.summary(cautious))
+
+
+@pytest.mark.parametrize(
+    ("values", "unit", "interval", "discussed"),
+    [
+        ("3.0", "", "never varied", "3.000 3.000 0.000"),
+        ("1.0", "%", "83.8 to 100.0%", "1.000 1.000 0.000"),
+        ("0.9 * (next(count) % 30 == 0)", "%", "0.0 to 11.3%", "0.000 0.113 0.030"),
+        ("0.9 * (next(count) % 30 == 0)", "points", "-5.3 to 11.3 points", "-0.053 0.113 0.030"),
+    ],
+)
+def test_no_interval_leaves_its_range_and_the_frozen_one_stays(
+    tmp_path, values, unit, interval, discussed
+):
+    experiment = EXPERIMENT + (
+        "import itertools\ncount = itertools.count()\n"
+        f"def measure(run):\n    return {{'heads': {values}}}\n"
+        "def discussion(result):\n"
+        "    return '{0.low:.3f} {0.high:.3f} {0.se:.3f}'.format(result['heads'])\n"
     )
+    result = run(tmp_path, f'[units]\nheads = "{unit}"', experiment=experiment, threads=1)
+    assert table(result, "conditions").rows[0][3] == interval and discussed in text_of(result)
+    frozen = summarise(result.replicates["heads"].to_numpy(), 3)
+    assert result["heads"] == pytest.approx(frozen, abs=1e-5) and frozen.se > 0
+
+
+def test_a_published_rates_bar_stays_in_range():
+    (picture,) = charts.pictures([Point("a.success", 0.1, 0.1, 0.1, 0.02, 0.05)], labels_for(["a"]))
+    with figures.styled():
+        (bar,) = picture.draw().axes[0].containers[0].lines[2][0].get_segments()
+    assert bar[:, 0].tolist() == pytest.approx([0, 12])
+
+
+def test_a_discussions_tables_are_set_apart_unless_they_have_markup():
+    plain, marked = "| a | b |\n|-|-|\n| 1 | x \\| y |", "| a |\n|-|\n| [b](c) |"
+    assert markdown.with_tables_apart(f"One\n\n{plain}\n\nTwo\n\n{marked}") == [
+        Markdown("One"),
+        Table(["a", "b"], [["1", "x | y"]]),
+        Markdown(f"Two\n\n{marked}"),
+    ]
 
 
 def test_without_claims_the_finding_is_how_well_the_paper_is_matched(tmp_path):
@@ -209,13 +295,17 @@ def test_many_agents_and_undefined_values_are_drawn():
     assert all(f">{agent}<".encode() in svgs for agent in agents)
 
 
-def test_an_amendment_shows_a_moved_threshold_before_additions_and_long_text():
-    from sim.studies.report.appendix import _readable
-
-    moved = "claims[C1].conditions[x].threshold: 0.3 → 0.2"
-    changes = ['question: (none) → "Why?"', f'about: "{"a" * 99}" → "{"b" * 99}"', moved]
-    assert _readable(changes) == [
-        moved,
-        "about: changed; the registration has the text",
-        changes[0],
+def test_an_amendment_shows_what_bears_on_a_verdict_and_counts_the_rest():
+    changes = [f"families.a.p{number}: 0.1 → 0.2" for number in range(30)]
+    changes += ['findings[1].text: (none) → "It is {heads}."', "measured.heads.se: 0.0 → 0.1"]
+    changes += ["seed: 1 → 2", "measured.heads.mean: 0.5 → 0.6", 'claims[C2].id: "C2" → (none)']
+    changes += ['claims[C2].text: "A" → (none)', "claims[C1].conditions[x[1]].threshold: 0.3 → 0.2"]
+    assert amendments.readable(changes) == [
+        "Claim C2 was removed.",
+        "Claim C2, text: A → (none).",
+        "Claim C1, threshold of x[1]: 0.3 → 0.2.",
+        "seed: 1 → 2.",
+        "heads.mean: 0.5 → 0.6.",
+        "30 parameters were set, in a.",
+        "Other changes (wording, additions, derived numbers): 2.",
     ]

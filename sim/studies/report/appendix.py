@@ -3,25 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sim.output.document import Block, Bullets, Code, Item, Paragraph, Table
+from sim.output.document import Block, Code, Paragraph, Table
+from sim.output.text import counted
 from sim.studies.record import Registration
-from sim.studies.report.evidence import Evidence, assignments, listed, one_line
+from sim.studies.report import amendments
+from sim.studies.report.evidence import Evidence, assignments, listed
 from sim.studies.study import Study
-from sim.studies.usage import changed_files
+from sim.studies.usage import changed_files, companions
 
-_SHOWN_CHANGES = 20
-_LONGEST_CHANGE = 160
 _LONGEST_VALUE = 300
 _MAX_COLUMNS = 6
 """Of values in one table of parameters, so that it fits a page."""
-
-
-def _state_of_files(study: Study, record: Registration) -> Block:
-    if edits := changed_files(study):
-        return Paragraph(f"{'; '.join(edits)}.", "The study has changed since registration:", "bad")
-    files = ", ".join(["the experiment" if study.source else "the plan", *record.files])
-    when = "registration or the last amendment" if record.amendments else "registration"
-    return f"Unchanged since {when}: {files}."
 
 
 def registration(evidence: Evidence) -> list[Block]:
@@ -30,38 +22,37 @@ def registration(evidence: Evidence) -> list[Block]:
     fingerprint = Code(data["fingerprint"], "Fingerprint (sha256 of SHA256SUMS)")
     if record is None or not study.is_registered:
         return [fingerprint, "This plan is not registered."]
-    shown: list[Block] = [
+    return [
         fingerprint,
         Code(record.plan_sha256, "Plan hash"),
         "A hash proves no date; version control does.",
         _state_of_files(study, record),
-        f"Amendments: {len(record.amendments) or 'none'}.",
+        *_data_files(study),
+        *amendments.blocks(study, record),
     ]
-    items = []
-    for count, amendment in enumerate(record.amendments, 1):
-        changes = _readable(amendment.changes)[:_SHOWN_CHANGES]
-        if (more := len(amendment.changes) - _SHOWN_CHANGES) > 0:
-            changes.append(f"and {more} more, in {study.record_path.name}")
-        text = f"To the {amendment.of}: {one_line(amendment.reason)}"
-        items.append(Item(text, f"Amendment {count}.", changes))
-    return [*shown, Bullets(items)] if items else shown
 
 
-def _readable(changes: list[str]) -> list[str]:
-    """Changed values first, so that no moved threshold hides behind additions or rewording."""
-    altered, added, long = [], [], []
-    for change in changes:
-        path, _, values = change.partition(": ")
-        is_new = values.startswith("(none) →")
-        if len(values) > _LONGEST_CHANGE:
-            long.append(
-                f"{path}: {'added' if is_new else 'changed'}; the registration has the text"
-            )
-        elif is_new:
-            added.append(change)
-        else:
-            altered.append(change)
-    return [*altered, *long, *added]
+def _state_of_files(study: Study, record: Registration) -> Block:
+    if edits := changed_files(study):
+        return Paragraph(f"{'; '.join(edits)}.", "The study has changed since registration:", "bad")
+    files = ["the plan", "the experiment"] if study.source else ["the plan"]
+    if record.files:
+        files.append(counted(len(record.files), "other file"))
+    when = "registration or the last amendment" if record.amendments else "registration"
+    return f"Unchanged since {when}: {listed(files)}."
+
+
+def _data_files(study: Study) -> list[Block]:
+    rows = list(data_files(study).items())
+    caption = "The data files that the study reads. A text file is hashed with Unix line ends."
+    return [Table(["File", "sha256"], rows, caption, "data")] if rows else []
+
+
+def data_files(study: Study) -> dict[str, str]:
+    """The digests of the registered files that are neither code nor a posterior's draws."""
+    files = study.registration.files if study.registration else {}
+    draws = companions(study)
+    return {name: sha for name, sha in files.items() if not (name.endswith(".py") or name in draws)}
 
 
 def names(evidence: Evidence) -> list[Block]:
@@ -105,7 +96,7 @@ def _parameters_of(world: str, families: Mapping[str, Mapping[str, str]]) -> lis
         grid[0][0] = "Family"
     for start in range(1, len(grid[0]), _MAX_COLUMNS):
         header, *rows = ([row[0], *row[start : start + _MAX_COLUMNS]] for row in grid)
-        shown.append(Table(header, rows))
+        shown.append(Table(header, rows, f"Parameters that differ between families: {world}."))
     return shown
 
 

@@ -129,6 +129,16 @@ def _axis_label(label: str, unit: str) -> str:
     return printable(f"{sentence_case(label)} ({unit})" if unit else sentence_case(label))
 
 
+def _paper_reach(points: Sequence[Point], unit: str) -> list[list[float]]:
+    """Two standard errors below and above each of the paper's values. A rate's stay in range."""
+    below, above = [], []
+    for point in points:
+        reach, is_rate = 2 * point.paper_se, unit == PERCENT and 0 <= point.paper <= 1
+        below.append(scale(unit) * (min(reach, point.paper) if is_rate else reach))
+        above.append(scale(unit) * (min(reach, 1 - point.paper) if is_rate else reach))
+    return [below, above]
+
+
 def _paper_mark(axis: Any, x: float, y: float, point: Point, **look: Any) -> None:
     """An open mark, or a square one if the value was held out of tuning."""
     marker = "s" if point.held_out else "o"
@@ -229,7 +239,7 @@ def _draw_curve(
     axis.plot(places, values, markersize=3.5, zorder=4, **look)
     for place, (_, point) in zip(places, stops, strict=True):
         if math.isfinite(point.paper):
-            error = 2 * point.paper_se * factor
+            error = _paper_reach([point], curves.unit)
             _paper_mark(axis, place, point.paper * factor, point, yerr=error, color=colour, ms=6.5)
 
 
@@ -269,7 +279,7 @@ def _draw_dots(points: Sequence[Point], style: _Style, title: str) -> "Figure":
     )
     for axis, ((unit, _), group) in zip(axes, groups.items(), strict=True):
         for row, point in enumerate(group):
-            _draw_dot(axis, row, point, scale(unit), style.source)
+            _draw_dot(axis, row, point, unit, style.source)
         axis.set_yticks(range(len(group)), [names[point.measurement] for point in group])
         axis.set_ylim(len(group) - 0.5, -0.5)
         axis.set_xlabel("Percent" if unit == PERCENT else printable(sentence_case(unit)))
@@ -279,14 +289,14 @@ def _draw_dots(points: Sequence[Point], style: _Style, title: str) -> "Figure":
     return figure
 
 
-def _draw_dot(axis: Any, row: int, point: Point, factor: int, source: str) -> None:
-    colour = figures.COLOURS[0]
+def _draw_dot(axis: Any, row: int, point: Point, unit: str, source: str) -> None:
+    colour, factor = figures.COLOURS[0], scale(unit)
     if not math.isfinite(point.value):
         axis.text(0.01, row, "undefined", va="center", transform=axis.get_yaxis_transform())
     axis.hlines(row, point.low * factor, point.high * factor, colour, alpha=0.35, linewidth=5)
     axis.plot(point.value * factor, row, "o", color=colour, markersize=4, zorder=4, label=source)
     if math.isfinite(point.paper):
-        error = 2 * point.paper_se * factor
+        error = _paper_reach([point], unit)
         _paper_mark(axis, point.paper * factor, row, point, xerr=error, color="black", ms=7)
     for comparison, threshold in point.thresholds:
         label = f"A claim needs {'more' if comparison.startswith('>') else 'less'}"
@@ -321,9 +331,7 @@ def _draw_scatter(points: Sequence[Point], style: _Style, title: str) -> "Figure
             if chosen := [point for point in group if point.held_out == held_out]:
                 x, y = [p.paper * factor for p in chosen], [p.value * factor for p in chosen]
                 faint = {"color": colour, "alpha": 0.3, "linewidth": 0.8}
-                axis.errorbar(
-                    x, y, xerr=[2 * p.paper_se * factor for p in chosen], fmt="none", **faint
-                )
+                axis.errorbar(x, y, xerr=_paper_reach(chosen, unit), fmt="none", **faint)
                 lows, highs = [p.low * factor for p in chosen], [p.high * factor for p in chosen]
                 axis.vlines(x, lows, highs, **faint)
                 axis.plot(x, y, marker, color=colour, markersize=3.5, label=label)

@@ -1,25 +1,34 @@
 """The report's verdicts, and the measurements behind them."""
 
 import math
-from collections import Counter
 
-from sim.output.document import Block, Bullets, Item, Paragraph, Table
-from sim.studies.report.evidence import Data, Evidence, measured, one_line, sizes_text
-from sim.studies.report.labels import MOST_DIGITS, Labels, scale, scaled
+from sim.output.document import Block, Bullets, Heading, Item, Link, Paragraph, Table
+from sim.studies.report import leads
+from sim.studies.report.evidence import (
+    Data,
+    Evidence,
+    listed,
+    measured,
+    one_line,
+    sizes_text,
+    summary_in,
+)
+from sim.studies.report.intervals import never_varied
+from sim.studies.report.labels import MOST_DIGITS, POINTS, Labels, scale, scaled
 from sim.studies.report.posterior import RULE, fraction
 from sim.studies.verdicts import fitted_but_called_held_out
 
 _COMPARISONS = {"<": "under", "<=": "at most", ">": "over", ">=": "at least"}
-_MET = {"pass": "yes", "fail": "no", "inconclusive": "undecided"}
-_ROLES = {
-    "fitted": "A fitted claim's number was a tuning target, so its pass predicts nothing.",
-    "held-out": "A held-out claim's number was not used in tuning.",
-    "structural": "A structural claim follows from how the world is built.",
-}
+_MET = {"fail": "no", "inconclusive": "inconclusive", "pass": "yes"}
+"""Of a measurement's conditions, the first verdict here decides."""
 _RULE = (
     "A replicate is one simulated copy of the whole study. A claim passes or fails when the 99% "
     "Monte Carlo interval of each measurement's mean over the replicates lies on one side of its "
     "threshold. Otherwise it is inconclusive."
+)
+_MARGINS = (
+    "A number after ± is the measurement's own margin, over the real cases. It widens the "
+    "interval on each side."
 )
 
 
@@ -50,106 +59,169 @@ def digits_for(row: Data, labels: Labels) -> int:
 def mean_text(row: Data, labels: Labels) -> str:
     """The mean, with its margin if the claim gives it one."""
     name, digits = row["measurement"], digits_for(row, labels)
+    if _is_lost_in_noise(row, labels):
+        return f"{100 * row['mean']:z.1f} {POINTS}"
     if "margin" not in row:
         return labels.text(name, row["mean"], digits)
     mean = scaled(row["mean"], labels.unit(name), digits)
     return f"{mean} ± {labels.text(name, row['margin']['mean'], digits)}"
 
 
+def _is_lost_in_noise(row: Data, labels: Labels) -> bool:
+    """A difference that can't be told from 0 gets no extra digits to tell it from 0."""
+    is_difference = labels.unit(row["measurement"]) == POINTS
+    return is_difference and "threshold" not in row and row["low"] <= 0 <= row["high"]
+
+
+def interval_text(row: Data, evidence: Evidence) -> str:
+    shown, labels = evidence.quoted(row), evidence.labels
+    if shown.low == shown.high:
+        return "never varied"
+    if _is_lost_in_noise(row, labels):
+        return f"{100 * shown.low:z.1f} to {100 * shown.high:z.1f} {POINTS}"
+    return labels.interval(row["measurement"], shown.low, shown.high, digits_for(row, labels))
+
+
 def brief(evidence: Evidence) -> list[Block]:
     """For a terminal: one table, then the claims in words."""
-    claims, labels = evidence.data["claims"], evidence.labels
-    if not claims:
+    if not evidence.claims:
         return []
-    if "posterior" in evidence.data:
-        listing = Bullets([Item(one_line(claim["text"]), claim["id"]) for claim in claims])
-        return [_over_worlds(evidence, brief=True), listing, *_warnings(evidence, [])]
-    rows = []
-    for claim in claims:
+    is_posterior, rows = "posterior" in evidence.data, []
+    for claim in evidence.claims:
         lead = [claim["id"], claim["verdict"], _role(claim, evidence)]
-        for row in claim["conditions"]:
-            name = row["measurement"]
-            rows.append([*lead, labels.label(name), mean_text(row, labels), needs(row, labels)])
+        if is_posterior:
+            lead[2] = f"{fraction(claim['holds_in_worlds'])} of worlds"
+        for label, value, interval, needed, _ in _rows(claim["conditions"], evidence):
+            rows.append([*lead, label, interval if is_posterior else value, needed])
             lead = [""] * len(lead)
-    return [
-        Table(["Id", "Verdict", "Role", "Measurement", "Mean", "Needs"], rows),
-        Bullets([Item(one_line(claim["text"]), claim["id"]) for claim in claims]),
-        *_warnings(evidence, [(claim["conditions"], "") for claim in claims]),
+    middle = ["Role", "Measurement", "Mean"]
+    if is_posterior:
+        middle = ["True in", "Measurement", "95% interval"]
+    in_words = [
+        Item(one_line(claim["text"]), claim["id"], _cautions(claim, evidence))
+        for claim in evidence.claims
     ]
+    conditions = [row for claim in evidence.claims for row in claim["conditions"]]
+    warnings = [*fitted_but_called_held_out(evidence.plan), *_undefined(conditions, evidence)]
+    return [Table(["Id", "Verdict", *middle, "Needs"], rows), Bullets(in_words), *_warn(warnings)]
 
 
-def blocks(evidence: Evidence) -> list[Block]:
-    claims = evidence.data["claims"]
-    if not claims:
+def verdicts(evidence: Evidence) -> list[Block]:
+    if not evidence.claims:
         return []
-    counts = Counter(claim["verdict"] for claim in claims)
-    tally = ", ".join(f"{counts[name]} {name}" for name in ("pass", "fail", "inconclusive"))
-    roles = [text for role, text in _ROLES.items() if any(c["role"] == role for c in claims)]
-    if any(claim.after_the_fact for claim in evidence.plan.claims):
-        roles.append("A claim marked “after the fact” was written when its result was known.")
-    # In format 1, verify looks for rows that start with the id and the verdict.
-    rows = [[c["id"], c["verdict"], _role(c, evidence), one_line(c["text"])] for c in claims]
-    judged = [(measured(claim), "") for claim in claims]
-    for claim in claims:
-        if claim["at_paper_size"]:
-            judged.append((measured(claim["at_paper_size"]), " at the paper's size"))
+    table = _verdict_table(evidence)
+    rows = [
+        [*row, Link("", _heading(claim))]
+        for row, claim in zip(table.rows, evidence.claims, strict=True)
+    ]
     return [
-        Table(["Id", "Verdict", "Role", "Claim"], rows, f"The claims: {tally}.", "verdicts"),
-        " ".join(roles),
-        _over_worlds(evidence, brief=False)
-        if "posterior" in evidence.data
-        else _conditions(evidence),
-        *_warnings(evidence, judged),
-        *_exact(evidence),
+        _rule(evidence),
+        Table([*table.header, "Evidence"], rows, table.caption),
+        *_warn(fitted_but_called_held_out(evidence.plan)),
         *_single_replicates(evidence),
     ]
 
 
-def _conditions(evidence: Evidence) -> Table:
-    labels, rows = evidence.labels, []
-    for claim in evidence.data["claims"]:
-        for place, row in enumerate(measured(claim)):
-            name, digits = row["measurement"], digits_for(row, labels)
-            is_condition = "threshold" in row
-            rows.append(
-                [
-                    claim["id"] if place == 0 else "",
-                    labels.label(name),
-                    mean_text(row, labels),
-                    labels.interval(name, row["low"], row["high"], digits),
-                    needs(row, labels) if is_condition else "–",
-                    _MET[row["verdict"]] if is_condition else "–",
-                ]
-            )
-    header = ["Id", "Measurement", "Mean", "99% interval", "Needs", "Met?"]
-    return Table(header, rows, f"The measurements behind the verdicts. {_RULE}", "conditions")
+def _rule(evidence: Evidence) -> str:
+    rule = RULE if "posterior" in evidence.data else _RULE
+    has_margins = any("margin" in row for claim in evidence.claims for row in claim["conditions"])
+    return f"{rule} {_MARGINS}" if has_margins else rule
 
 
-def _over_worlds(evidence: Evidence, *, brief: bool) -> Table:
-    """In place of `_conditions`, for a study with a posterior."""
-    labels, rows = evidence.labels, []
-    for claim in evidence.data["claims"]:
-        lead = [claim["id"], claim["verdict"], f"{fraction(claim['holds_in_worlds'])} of worlds"]
-        for row in claim["conditions"] if brief else measured(claim):
-            name, true = row["measurement"], row["true"]
-            interval = labels.interval(name, true["low"], true["high"])
-            cells = [interval] if brief else [labels.text(name, true["median"]), interval]
-            cells.append(needs(row, labels) if "threshold" in row else "–")
-            rows.append([*lead, labels.label(name), *cells])
-            lead = [""] * len(lead)
-    header = ["Id", "Verdict", "True in", "Measurement", "Median", "95% interval", "Needs"]
-    if brief:
-        return Table([name for name in header if name != "Median"], rows)
-    return Table(header, rows, f"The measurements behind the verdicts. {RULE}", "conditions")
+def _verdict_table(evidence: Evidence) -> Table:
+    # In format 1, verify looks for rows that start with the id and the verdict.
+    rows = [
+        [claim["id"], claim["verdict"], _role(claim, evidence), one_line(claim["text"])]
+        for claim in evidence.claims
+    ]
+    caption = "The claims and their verdicts."
+    if any(claim.after_the_fact for claim in evidence.plan.claims):
+        caption += " A claim marked “after the fact” was written when its result was known."
+    return Table(["Id", "Verdict", "Role", "Claim"], rows, caption, "verdicts")
 
 
-def _exact(evidence: Evidence) -> list[Block]:
-    conditions = [row for claim in evidence.data["claims"] for row in claim["conditions"]]
-    names = dict.fromkeys(row["measurement"] for row in conditions if row["se"] == 0)
-    if not names or "posterior" in evidence.data:
+def manuscript_tables(evidence: Evidence) -> list[Table]:
+    """The verdicts without their links, and every claim's measurements in one table."""
+    if not evidence.claims:
         return []
-    labels = "; ".join(map(evidence.labels.label, names))
-    return [f"The same in every replicate, and so taken as exact: {labels}."]
+    rows = [
+        [claim["id"] if place == 0 else "", *row]
+        for claim in evidence.claims
+        for place, row in enumerate(_rows(measured(claim), evidence))
+    ]
+    caption = f"The measurements behind the verdicts. {_rule(evidence)}"
+    conditions = Table(["Id", *_header(evidence)], rows, caption, "conditions")
+    return [_verdict_table(evidence), conditions]
+
+
+def _heading(claim: Data) -> str:
+    return f"Claim {claim['id']}: {claim['verdict']}"
+
+
+def each_claim(evidence: Evidence) -> list[Block]:
+    """A section for each claim: its words, its measurements, and what qualifies its verdict."""
+    shown: list[Block] = []
+    for claim in evidence.claims:
+        caption = f"The measurements of {claim['id']} ({_role(claim, evidence)})."
+        if "holds_in_worlds" in claim:
+            caption += f" It is true in {fraction(claim['holds_in_worlds'])} of worlds that fit."
+        shown += [
+            Heading(_heading(claim), level=3),
+            one_line(claim["text"]),
+            Table(_header(evidence), _rows(measured(claim), evidence), caption),
+            *_warn(_cautions(claim, evidence)),
+        ]
+        if remarks := _remarks(claim, evidence):
+            shown.append(Paragraph(" ".join(remarks), tone="aside"))
+    return shown
+
+
+def _header(evidence: Evidence) -> list[str]:
+    if "posterior" in evidence.data:
+        return ["Measurement", "Median", "95% interval", "Needs", "Met?"]
+    return ["Measurement", "Mean", "99% interval", "Needs", "Met?"]
+
+
+def _rows(measurements: list[Data], evidence: Evidence) -> list[list[str]]:
+    """One row for each measurement, with all the conditions on it."""
+    by_name: dict[str, list[Data]] = {}
+    for row in measurements:
+        by_name.setdefault(row["measurement"], []).append(row)
+    labels, rows = evidence.labels, []
+    for name, same in by_name.items():
+        row = max(same, key=lambda each: digits_for(each, labels))
+        value, interval = mean_text(row, labels), interval_text(row, evidence)
+        if true := row.get("true"):
+            value = mean_text({**row, "mean": true["median"]}, labels)
+            interval = labels.interval(name, true["low"], true["high"])
+        conditions = [each for each in same if "threshold" in each]
+        needed = " and ".join(needs(each, labels) for each in conditions)
+        found = {each["verdict"] for each in conditions}
+        met = next((word for verdict, word in _MET.items() if verdict in found), "–")
+        rows.append([labels.label(name), value, interval, needed or "–", met])
+    return rows
+
+
+def _cautions(claim: Data, evidence: Evidence) -> list[str]:
+    return [*evidence.cautions.get(claim["id"], ()), *leads.remarks(claim, evidence)]
+
+
+def _remarks(claim: Data, evidence: Evidence) -> list[str]:
+    remarks = _undefined(measured(claim), evidence)
+    if claim["at_paper_size"]:
+        remarks += _undefined(measured(claim["at_paper_size"]), evidence, " at the paper's size")
+    for row in claim["conditions"]:
+        is_open = row["verdict"] == "inconclusive" and not row.keys() & {"true", "margin"}
+        if is_open and row["se"] > 0 and never_varied(summary_in(row), evidence.replicates()):
+            remarks.append(
+                f"“{evidence.labels.label(row['measurement'])}” never varied, but "
+                f"{evidence.replicates():,} replicates are too few to rule out rare exceptions."
+            )
+    texts = {control.id: control.text or control.id for control in evidence.plan.controls}
+    if breaking := [f"“{one_line(texts[name])}”" for name in claim["broken_by"]]:
+        noun = "control" if len(breaking) == 1 else "controls"
+        remarks.append(f"It fails under the {noun} {listed(breaking)}.")
+    return remarks
 
 
 def _single_replicates(evidence: Evidence) -> list[Block]:
@@ -161,7 +233,7 @@ def _single_replicates(evidence: Evidence) -> list[Block]:
     if paper_sizes:
         header.append(f"With the paper's {sizes_text(paper_sizes)}")
     rows = []
-    for claim in data["claims"]:
+    for claim in evidence.claims:
         sizes = [claim, claim["at_paper_size"]] if paper_sizes else [claim]
         if any(0 < judged["holds"] < 1 for judged in sizes):
             rows.append([claim["id"], *(fraction(judged["holds"]) for judged in sizes)])
@@ -176,14 +248,15 @@ def _single_replicates(evidence: Evidence) -> list[Block]:
     return [Table(header, rows, caption, "replicates")]
 
 
-def _warnings(evidence: Evidence, judged: list[tuple[list[Data], str]]) -> list[Block]:
-    """`judged` has rows of measurements, each with words for the size that they are from."""
-    undefined = [
-        f"{evidence.labels.label(row['measurement'])} is undefined in {row['undefined']} of "
-        f"{evidence.data['replicates']} replicates{where}."
-        for rows, where in judged
+def _undefined(rows: list[Data], evidence: Evidence, where: str = "") -> list[str]:
+    sentences = (
+        f"“{evidence.labels.label(row['measurement'])}” is undefined in {row['undefined']} of "
+        f"{evidence.replicates()} replicates{where}."
         for row in rows
         if row["undefined"]
-    ]
-    sentences = [*fitted_but_called_held_out(evidence.plan), *dict.fromkeys(undefined)]
+    )
+    return list(dict.fromkeys(sentences))
+
+
+def _warn(sentences: list[str]) -> list[Block]:
     return [Paragraph(" ".join(sentences), tone="warning")] if sentences else []

@@ -2,17 +2,20 @@
 
 import functools
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from sim.model import Params
 from sim.studies.plan import PLACEHOLDER, Plan
+from sim.studies.report import intervals
 from sim.studies.report.labels import Labels
 from sim.studies.study import Study
 from sim.studies.verdicts import Summary
 
 Data = Mapping[str, Any]
+ROLES = ("held-out", "fitted", "structural")
+"""In the order of a report: predictions first."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Evidence:
     """results.json, and the fingerprint."""
     summaries: Mapping[str, Summary]
     families: Mapping[str, Params]
+    cautions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Sentences to put under a claim, by its id."""
 
     @property
     def plan(self) -> Plan:
@@ -35,6 +40,20 @@ class Evidence:
     def verdicts(self) -> dict[str, str]:
         return {claim["id"]: claim["verdict"] for claim in self.data["claims"]}
 
+    @property
+    def claims(self) -> list[Data]:
+        return sorted(self.data["claims"], key=lambda claim: ROLES.index(claim["role"]))
+
+    def replicates(self, control: str | None = None) -> int:
+        """A control may run fewer."""
+        changes: Data = next((each.set for each in self.plan.controls if each.id == control), {})
+        return int(changes.get("replicates", self.data["replicates"]))
+
+    def quoted(self, row: Data, control: str | None = None) -> Summary:
+        """A row of results.json, with its interval as it should be shown."""
+        replicates = self.replicates(control)
+        return intervals.as_quoted(row["measurement"], summary_in(row), replicates, self.labels)
+
     def under(self, control: str) -> dict[str, Data]:
         """The claims' measurements with a control applied, by name."""
         (entry,) = (entry for entry in self.data["controls"] if entry["id"] == control)
@@ -44,9 +63,9 @@ class Evidence:
 
     def filled(self, text: str) -> str:
         """The plan's text on one line, with the numbers that it quotes."""
-        return PLACEHOLDER.sub(self._quoted, one_line(text))
+        return PLACEHOLDER.sub(self._number, one_line(text))
 
-    def _quoted(self, found: re.Match[str]) -> str:
+    def _number(self, found: re.Match[str]) -> str:
         name, control = found["measurement"], found["control"]
         mean = self.under(control)[name]["mean"] if control else self.summaries[name].mean
         return self.labels.text(name, mean)
@@ -61,6 +80,14 @@ class Evidence:
 def measured(claim: Data) -> list[Data]:
     """A claim's conditions, then the measurements that it only shows."""
     return [*claim["conditions"], *claim["shown"]]
+
+
+def summary_in(row: Data) -> Summary:
+    return Summary(*(row[key] for key in Summary._fields))
+
+
+def paragraphs(text: str) -> list[str]:
+    return [one_line(paragraph) for paragraph in text.split("\n\n") if paragraph.strip()]
 
 
 def one_line(text: str) -> str:

@@ -1,41 +1,113 @@
-"""The question and the finding. Each sentence follows from this run's verdicts and numbers."""
+"""A report's first screen. Each sentence follows from this run's verdicts and numbers."""
 
 import math
+import re
+import shlex
 
-from sim.output.document import Block, Bullets, Item, Paragraph
+from sim import __version__
+from sim.output.document import Block, Bullets, Commands, Item, Paragraph
 from sim.studies.plan import Finding
-from sim.studies.report.claims import mean_text, needs
-from sim.studies.report.evidence import Data, Evidence, assignments, listed, one_line
+from sim.studies.report import leads, terms
+from sim.studies.report.claims import interval_text, mean_text, needs
+from sim.studies.report.evidence import (
+    ROLES,
+    Data,
+    Evidence,
+    assignments,
+    listed,
+    one_line,
+    paragraphs,
+)
 from sim.studies.report.posterior import fraction
+from sim.studies.usage import changed_files
 
 _SHOWN_PASSES = 3
-_OUTCOMES = {"pass": "holds", "fail": "does not hold", "inconclusive": "is undecided"}
+_SOURCE_SENTENCES = 2
+_SHOWN_SOURCES = 3
+_OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
+_OF_SEVERAL = {"fail": "fail", "inconclusive": "are inconclusive"}
+_ROLE_WORDS = {
+    "held-out": ("Predictions", "held out of the fit"),
+    "fitted": ("Fitted", "the parameters were tuned to meet them"),
+    "structural": ("Structural", "they follow from how the simulation is built"),
+}
 
 
-def blocks(evidence: Evidence, *, brief: bool) -> list[Block]:
-    """With `brief`, no claim is spelled out, since a list of them follows."""
+def brief(evidence: Evidence) -> list[Block]:
+    """For a terminal, where a list of the claims follows."""
+    texts = {
+        "Question.": one_line(evidence.plan.question),
+        "Finding.": _findings(evidence),
+        "Claims.": _tally(evidence),
+    }
+    return [Paragraph(text, lead) for lead, text in texts.items() if text]
+
+
+def blocks(evidence: Evidence) -> list[Block]:
+    question, source = one_line(evidence.plan.question), _source(evidence)
+    findings = _findings(evidence)
+    outcomes = [_outcome(claim, evidence) for claim in _spelled_out(evidence)]
+    in_question = terms.used_in([question])
+    texts = [source, findings, *(one_line(claim["text"]) for claim in evidence.claims)]
+    texts += [sentence for item in outcomes for sentence in item.children]
+    in_the_rest = [each for each in terms.used_in(texts) if each not in in_question]
+
     shown: list[Block] = []
-    if question := one_line(evidence.plan.question):
+    if in_question:
+        shown.append(Paragraph(" ".join(in_question), tone="aside"))
+    if question:
         shown.append(Paragraph(question, "Question."))
-    if text := finding(evidence):
-        shown.append(Paragraph(text, "Finding."))
-    if not brief and (claims := _not_yet_told(evidence)):
-        shown.append(Bullets([_outcome(claim, evidence) for claim in claims]))
-    return shown
+    shown.append(Paragraph(" ".join([terms.SIMULATED, *in_the_rest]), tone="aside"))
+    if source:
+        shown.append(Paragraph(source, "Source."))
+    if evidence.claims:
+        shown += [Paragraph(_claims_made(evidence), "Claims."), Bullets(_by_role(evidence))]
+    if not evidence.data["exploratory"]:
+        shown.append(_how_to_check(evidence))
+    if findings:
+        shown.append(Paragraph(findings, "Finding."))
+    return [*shown, Bullets(outcomes)] if outcomes else shown
+
+
+def _how_to_check(evidence: Evidence) -> Commands:
+    text = (
+        f"In the folder that has the study's prereg/, with trajsim {__version__} or later, this "
+        "recomputes the frozen results and compares them byte for byte."
+    )
+    return Commands(text, [f"trajsim verify {shlex.quote(evidence.study.name)}"], "To check it.")
+
+
+def _source(evidence: Evidence) -> str:
+    """The start of the plan's `about` or, without one, where its published values are from."""
+    if about := paragraphs(evidence.plan.about):
+        return " ".join(re.split(r"(?<=[.?!]) (?=[A-Z“\"])", about[0])[:_SOURCE_SENTENCES])
+    sources = list(dict.fromkeys(figure.source.rstrip(".") for figure in evidence.plan.paper))
+    if len(sources) > _SHOWN_SOURCES:
+        sources[_SHOWN_SOURCES:] = ["others"]
+    return f"“The paper” stands for {listed(sources)}." if sources else ""
 
 
 def status(evidence: Evidence) -> list[Block]:
-    if not evidence.data["exploratory"]:
-        return []
-    changes = evidence.data["set"]
-    text = f"Changed: {assignments(changes)}." if changes else ""
-    return [Paragraph(text, "Exploratory run: not the registered study.", "warning")]
+    shown: list[Block] = []
+    if evidence.data["exploratory"]:
+        changes = evidence.data["set"]
+        text = f"Changed: {assignments(changes)}." if changes else ""
+        shown.append(Paragraph(text, "Exploratory run: not the registered study.", "warning"))
+    if edits := changed_files(evidence.study):
+        text = f"{'; '.join(edits)}. The discussion and the figures come from the changed files."
+        shown.append(Paragraph(text, "The study has changed since registration:", "bad"))
+    return shown
 
 
 def finding(evidence: Evidence) -> str:
+    """For a manuscript: the findings, with the claims counted."""
+    return f"{_findings(evidence)} {_tally(evidence)}".strip()
+
+
+def _findings(evidence: Evidence) -> str:
     sentences = [evidence.filled(each.text) for each in _standing(evidence)]
-    sentences += _tally(evidence) or _agreement(evidence)
-    sentences += _fitted(evidence)
+    if not evidence.claims:
+        sentences += _agreement(evidence)
     idle = [c["id"] for c in evidence.data["controls"] if c["breaks"] and not c["worked"]]
     if len(idle) == 1:
         sentences.append(f"The control {idle[0]} did not break what it should.")
@@ -55,38 +127,44 @@ def _standing(evidence: Evidence) -> list[Finding]:
     ]
 
 
-def _tally(evidence: Evidence) -> list[str]:
-    verdicts = evidence.verdicts
-    if not verdicts:
-        return []
-    if len(verdicts) == 1:
-        (verdict,) = verdicts.values()
-        return [f"The study's one claim {_OUTCOMES[verdict]} in the simulation."]
-    passes = list(verdicts.values()).count("pass")
-    if passes == len(verdicts):
-        subject = "Both claims" if passes == 2 else f"All {passes} claims"
-        return [f"{subject} hold in the simulation."]
-    verb = "hold" if passes > 1 else "holds"
-    clauses = [f"Of {len(verdicts)} claims, {passes or 'none'} {verb} in the simulation"]
-    for verdict, one, several in (
-        ("fail", "fails", "fail"),
-        ("inconclusive", "is undecided", "are undecided"),
-    ):
-        if ids := [claim for claim in verdicts if verdicts[claim] == verdict]:
-            clauses.append(f"{listed(ids)} {one if len(ids) == 1 else several}")
-    return ["; ".join(clauses) + "."]
+def _claims_made(evidence: Evidence) -> str:
+    count, first = len(evidence.claims), evidence.claims[0]["id"]
+    if count == 1:
+        return f"The plan makes one claim, called {first}."
+    return f"The plan makes {count} claims, with short names such as {first}."
 
 
-def _fitted(evidence: Evidence) -> list[str]:
-    """A pass that was tuned for should not be read as a prediction."""
-    passes = [claim for claim in evidence.data["claims"] if claim["verdict"] == "pass"]
-    fitted = [claim["id"] for claim in passes if claim["role"] == "fitted"]
-    if not fitted:
-        return []
-    if len(fitted) == 1:
-        return [f"{fitted[0]} was fitted, so its pass is no prediction."]
-    subject = "All that hold" if len(fitted) == len(passes) else listed(fitted)
-    return [f"{subject} were fitted, so their passes are no predictions."]
+def _counts(evidence: Evidence) -> dict[str, str]:
+    """The verdicts of each role that has claims, in words. Predictions are counted even if none."""
+    counts = {"held-out": "none"} if evidence.claims else {}
+    for role in ROLES:
+        verdicts = {c["id"]: c["verdict"] for c in evidence.claims if c["role"] == role}
+        if not verdicts:
+            continue
+        clauses = [f"{list(verdicts.values()).count('pass')} of {len(verdicts)} pass"]
+        for verdict, of_several in _OF_SEVERAL.items():
+            if ids := [claim for claim in verdicts if verdicts[claim] == verdict]:
+                clauses.append(f"{listed(ids)} {of_several if ids[1:] else _OUTCOMES[verdict]}")
+        counts[role] = "; ".join(clauses)
+    return counts
+
+
+def _tally(evidence: Evidence) -> str:
+    return " ".join(f"{_ROLE_WORDS[role][0]}: {text}." for role, text in _counts(evidence).items())
+
+
+def _by_role(evidence: Evidence) -> list[Item]:
+    items = []
+    for role, counted in _counts(evidence).items():
+        name, meaning = _ROLE_WORDS[role]
+        text = f"({meaning}): {counted}."
+        own = [claim for claim in evidence.claims if claim["role"] == role]
+        if unsure := [claim["id"] for claim in own if leads.remarks(claim, evidence)]:
+            text += f" For {listed(unsure)}, the data can't tell a lead from a tie."
+        if late := [c.id for c in evidence.plan.claims if c.role == role and c.after_the_fact]:
+            text += f" Written after the result was known: {listed(late)}."
+        items.append(Item(text, name))
+    return items
 
 
 def _agreement(evidence: Evidence) -> list[str]:
@@ -103,31 +181,32 @@ def _agreement(evidence: Evidence) -> list[str]:
     return sentences
 
 
-def _not_yet_told(evidence: Evidence) -> list[Data]:
-    """Every claim that did not pass and that no finding explains. With no finding, some passes."""
-    standing = _standing(evidence)
-    explained = {claim for each in standing for claim in each.fails}
-    claims = evidence.data["claims"]
-    passes = [] if standing else [claim for claim in claims if claim["verdict"] == "pass"]
-    others = [c for c in claims if c["verdict"] != "pass" and c["id"] not in explained]
-    return passes[:_SHOWN_PASSES] + others
+def _spelled_out(evidence: Evidence) -> list[Data]:
+    """Every claim that did not pass, whatever the plan's findings say. With none, some passes."""
+    passes = [claim for claim in evidence.claims if claim["verdict"] == "pass"]
+    others = [claim for claim in evidence.claims if claim["verdict"] != "pass"]
+    return others if _standing(evidence) else others + passes[:_SHOWN_PASSES]
 
 
 def _outcome(claim: Data, evidence: Evidence) -> Item:
-    """The claim, and the first measurement that decided it."""
-    rows = claim["conditions"]
-    row = next((row for row in rows if row["verdict"] == claim["verdict"]), rows[0])
+    """The claim, and the registered measurements that decided it."""
+    sentences = []
+    if "holds_in_worlds" in claim:
+        sentences.append(f"It is true in {fraction(claim['holds_in_worlds'])} of worlds that fit.")
+    for row in claim["conditions"]:
+        is_deciding = row["verdict"] == claim["verdict"] or "true" in row
+        if is_deciding and not leads.open_lead(row, evidence):
+            sentences.append(_measured(row, evidence))
+    sentences += [*leads.remarks(claim, evidence), *evidence.cautions.get(claim["id"], ())]
+    label = f"{claim['id']} {_OUTCOMES[claim['verdict']]}."
+    return Item(f"“{one_line(claim['text'])}”", label, [" ".join(sentences)])
+
+
+def _measured(row: Data, evidence: Evidence) -> str:
     name, labels = row["measurement"], evidence.labels
-    mean = mean_text(row, labels)
-    text = (
-        f"“{one_line(claim['text'])}” The simulation gives {mean} "
-        f"for “{labels.label(name)}”, and the claim needs {needs(row, labels)}."
-    )
-    if "true" in row:
-        interval = labels.interval(name, row["true"]["low"], row["true"]["high"])
-        text = (
-            f"“{one_line(claim['text'])}” That is true in {fraction(claim['holds_in_worlds'])} of "
-            f"the worlds that fit. The 95% interval of “{labels.label(name)}” is {interval}, and "
-            f"the claim needs {needs(row, labels)}."
-        )
-    return Item(text, f"{claim['id']} {_OUTCOMES[claim['verdict']]}.")
+    value = mean_text(row, labels)
+    if true := row.get("true"):
+        value = f"{labels.interval(name, true['low'], true['high'])} (95% interval)"
+    elif row["verdict"] == "inconclusive" and "margin" not in row and math.isfinite(row["se"]):
+        value += f" (99% interval: {interval_text(row, evidence)})"
+    return f"“{labels.label(name)}” is {value}, and the claim needs {needs(row, labels)}."

@@ -87,7 +87,7 @@ def _points(evidence: Evidence, names: Iterable[str]) -> list[Point]:
     runs = evidence.data.get("posterior", {}).get("runs", {})
     points = []
     for name in names:
-        found = evidence.summaries[name]
+        found = evidence.quoted({"measurement": name} | evidence.summaries[name]._asdict())
         point = Point(name, found.mean, found.low, found.high)
         if name in runs:
             point = point._replace(low=runs[name]["low"], high=runs[name]["high"])

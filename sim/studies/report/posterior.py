@@ -2,7 +2,7 @@
 
 from sim.output.document import Block, Paragraph, Table
 from sim.output.text import number, percent
-from sim.studies.report.evidence import Evidence
+from sim.studies.report.evidence import Evidence, listed
 
 RULE = (
     "Many worlds fit the paper's figures. A claim passes if it is true in at least 95% of them, "
@@ -22,13 +22,16 @@ def fraction(value: float) -> str:
 
 
 def warnings(evidence: Evidence) -> list[Block]:
+    """What a report opens with, if its fit was rejected or did not settle."""
     fit = evidence.data.get("posterior")
     if fit is None or (fit["fits"] and fit["settled"]):
         return []
     if fit["fits"]:
         return [Paragraph("The fit did not settle, so its intervals are rough.", tone="warning")]
-    text = "No parameters could have produced the paper's figures, so don't rely on the verdicts."
-    return [Paragraph(text, tone="warning")]
+    text = "No parameters could have produced the published values, so don't rely on this report."
+    if hardest := [f"“{evidence.labels.label(name)}”" for name in fit.get("hardest", ())]:
+        text += f" The fit missed most on {listed(hardest)}."
+    return [Paragraph(text, "The fit was rejected.", "bad")]
 
 
 def blocks(evidence: Evidence) -> list[Block]:

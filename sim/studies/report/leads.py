@@ -1,0 +1,54 @@
+"""Where a verdict on a lead says more than the data do.
+
+A condition with a `margin` is inconclusive when its threshold lies within it. A plan without one
+could only test an end of the lead's interval, or the lead in standard errors. Its verdicts stand,
+and its report says which of them the data can't decide. They are known by their names.
+"""
+
+import re
+
+from sim.studies.report.evidence import Data, Evidence
+from sim.studies.report.labels import POINTS, scaled
+
+_ONE_END = re.compile(r"(?P<lead>.+)_(low|high)")
+_IN_ERRORS = re.compile(r"(?P<stem>.+)_z(?P<rival>\..+)")
+_STANDS = "The verdict stands as registered, but whether there is a lead is inconclusive."
+
+
+def remarks(claim: Data, evidence: Evidence) -> list[str]:
+    """Empty unless one of the claim's conditions is on a lead that the data leave open."""
+    found = [text for row in claim["conditions"] if (text := open_lead(row, evidence))]
+    return [*dict.fromkeys(found), _STANDS] if found else []
+
+
+def open_lead(condition: Data, evidence: Evidence) -> str:
+    name, labels = condition["measurement"], evidence.labels
+    if "margin" in condition or condition["verdict"] == "inconclusive":
+        return ""
+    if found := _tested_lead(condition, evidence):
+        lead, margin, threshold = found
+        mean = evidence.summaries[lead].mean
+        if not abs(mean - threshold) < margin:
+            return ""
+        # A plan may give a unit to the end that it tests, and none to the lead.
+        in_units_of = name if _ONE_END.fullmatch(name) else lead
+        unit = labels.unit(in_units_of)
+        shown = f"{100 * mean:z.1f}" if unit == POINTS else scaled(mean, unit)
+        return f"“{labels.label(lead)}” is {shown} ± {labels.text(in_units_of, margin)}."
+    if name.endswith("lead_low") and condition["verdict"] == "fail":
+        value = labels.text(name, condition["mean"])
+        return f"“{labels.label(name)}” is {value}, so no lead was shown, but one may exist."
+    return ""
+
+
+def _tested_lead(condition: Data, evidence: Evidence) -> tuple[str, float, float] | None:
+    """The lead's name, its margin, and the value that it has to exceed."""
+    name, summaries = condition["measurement"], evidence.summaries
+    if (end := _ONE_END.fullmatch(name)) and end["lead"] in summaries:
+        margin = abs(condition["mean"] - summaries[end["lead"]].mean)
+        return end["lead"], margin, condition["threshold"]
+    if score := _IN_ERRORS.fullmatch(name):
+        lead, error = score.expand(r"\g<stem>\g<rival>"), score.expand(r"\g<stem>_se\g<rival>")
+        if lead in summaries and error in summaries:
+            return lead, abs(condition["threshold"]) * summaries[error].mean, 0
+    return None
