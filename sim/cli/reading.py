@@ -69,6 +69,7 @@ TABLES = {
     "trials": option(int, "N", "The trials of each task, for a table without such a column."),
     "ignore": option(list[str], "NAME", "A table's column or row to leave out. Repeatable."),
     "columns": READING["columns"],
+    "scale": READING["scale"],
     "records": option(str, "PLACE", "Which of a file's tables, or where its results are."),
 }
 """The flags for a paper's table."""

@@ -14,7 +14,7 @@ _OF_TABLES = TABLES | {
     "trials": option(
         str, "N|COL", "A table's trials of each task, or the results' column of them."
     ),
-    "units": option(str, "percent|fraction|N", "For a table that leaves it open. N tops a score."),
+    "units": option(str, "percent|fraction", "For a table that leaves it open."),
 }
 _OF_RESULTS = {
     "group": option(str, "COL", "Column of the tasks' groups, such as their domains."),

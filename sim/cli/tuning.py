@@ -36,7 +36,7 @@ def tune(
         Option(metavar="PATH[=LOW:HIGH]", help="A parameter to fit, in place of the plan's list."),
     ] = None,
     units: Annotated[
-        str | None, Option(metavar="percent|fraction|N", help="For a table that leaves it open.")
+        str | None, Option(metavar="percent|fraction", help="For a table that leaves it open.")
     ] = None,
     posterior: Annotated[
         bool | None,

@@ -34,6 +34,7 @@ def body_of(grid: Grid, ignore: Sequence[str], known: Vocabulary) -> Body:
     left_out = _left_out(lines, every, [name for name in ignore if not named(every, name)])
 
     of_figures = [at for at in range(width) if every[at].numbers]
+    has_column_n = any(known.label(column.name) == "n" for column in every)
     kept = []
     sizes: dict[int, int] = {}
     for row, line in enumerate(lines):
@@ -41,7 +42,7 @@ def body_of(grid: Grid, ignore: Sequence[str], known: Vocabulary) -> Body:
             passed.append(PassedOver("row", 1, "left out", line.place))
         elif not line.has_figures and not _has_mistyped_figure(line, of_figures):
             passed.append(PassedOver("row", 1, "no figure", line.place))
-        elif not sizes and _is_row_of_sizes(line, known):
+        elif not (sizes or has_column_n) and _is_row_of_sizes(line, known):
             counts = [cell.replace(",", "") for cell in cells[row]]
             sizes = {at: int(count) for at, count in enumerate(counts) if count.isdecimal()}
         else:

@@ -1,6 +1,7 @@
 """A table's columns, and what has been settled about them."""
 
 import functools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from sim.parsing.cells import column_key
 from sim.parsing.refusal import Refusal
 from sim.parsing.typeset import figure_in, is_missing, plain
 
+_DECIMAL_COMMA = re.compile(r"0,|\d+,(?!\d{3}\b)")
 HEADINGS = "headings"
 """The name of the column that a table's heading rows make."""
 
@@ -87,6 +89,7 @@ class Layout:
     """The titles over the figures name models, or variants of each row's model."""
     reasons: dict[Column, str] = field(default_factory=dict)
     """Why a column is not used, if there is more to say than that it has no role."""
+    notes: list[str] = field(default_factory=list)
 
     def having(self, *roles: str) -> list[Column]:
         return [column for column in self.columns if column.role in roles]
@@ -96,6 +99,10 @@ class Layout:
         """Those that are not yet needed."""
         taken = [c for c in self.figures if not c.is_doubtful] + list(self.reasons)
         return [c for c in self.columns if not c.role and c not in taken and any(c.cells)]
+
+    @functools.cached_property
+    def has_decimal_commas(self) -> bool:
+        return any(_DECIMAL_COMMA.match(n) for column in self.figures for n in column.numbers)
 
     def filled_down(self, column: Column) -> list[str]:
         """Papers print a model once over its rows, and likewise a bin that stands to its left."""

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from sim.papers.columns import Layout
 from sim.papers.problems import BadCellError, Problem, refuse
 from sim.papers.rows import Entries, Entry
 from sim.papers.titles import FAILURE, SUCCESSES, is_rate, is_success
-from sim.papers.units import SCALES, Units, amount_in, rate_in, scales_of
+from sim.papers.units import Units, amount_in, rate_in, scales_of
 from sim.parsing.cells import to_number
 from sim.parsing.refusal import Refusal
 from sim.parsing.typeset import figure_in, is_missing
@@ -21,14 +20,12 @@ from sim.studies.plan import PaperFigure, validated
 
 _TRUTH = {"": False, "no": False, "false": False, "0": False, "yes": True, "true": True, "1": True}
 _ROUNDING = 0.005
-_DECIMAL_COMMA = re.compile(r"\D?(0,|\d+,(?!\d{3}\b))")
 
 
 def figures_of(
     entries: Entries, layout: Layout, units: Units, trials: int | None
 ) -> dict[Entry, PaperFigure]:
     numbers = {}
-    has_decimal_commas = any(_DECIMAL_COMMA.match(entry.cell) for entry in entries.used)
     no_amounts = []
     for entry in entries.used:
         if is_rate(entry.statistic):
@@ -36,7 +33,7 @@ def figures_of(
                 numbers[entry] = rate_in(entry)
             except BadCellError as fault:
                 entries.problems.append(Problem(entry.place, str(fault)))
-        elif 0 < (amount := amount_in(entry.cell, has_decimal_commas)) < math.inf:
+        elif 0 < (amount := amount_in(entry.cell, layout.has_decimal_commas)) < math.inf:
             numbers[entry] = amount
         else:
             no_amounts.append(entry)
@@ -144,7 +141,7 @@ def _error(entry: Entry, layout: Layout, scale: float, units: Units) -> float:
     for column in layout.having(f"{entry.statistic}_se"):
         cell = column.cells[entry.row]
         if column.title.rest == entry.column.title.rest and not is_missing(cell):
-            stated = entry.column.title.scale or SCALES.get(str(units))
+            stated = entry.column.title.scale or units.scale
             return standard_error(
                 column.name, cell, entry.cell, stated if is_rate(entry.statistic) else 1, scale
             )

@@ -9,7 +9,7 @@ from sim.papers.body import Body
 from sim.papers.figures import paper_figure, plain_number, repeated, standard_error
 from sim.papers.problems import BadCellError, Problem, refuse
 from sim.papers.sizes import whole_number
-from sim.papers.units import SCALES, Units
+from sim.papers.units import Units
 from sim.parsing.account import Account, PassedOver
 from sim.parsing.cells import column_key
 
@@ -27,7 +27,7 @@ def measurements_in(source: str, body: Body, units: Units, ignore: Sequence[str]
             raise InputError(f"{source}: the column {name!r} is nearly {role!r}. Name it so.")
         if role in ("value", "n"):
             raise InputError(f"{source}: {unknown('column', role, [c.name for c in body.columns])}")
-    stated = SCALES.get(str(units))
+    stated = units.scale
     figures, problems = {}, []
     for row, place in enumerate(body.places):
         cells = dict.fromkeys(TITLES, "") | {role: own.cells[row] for role, own in columns.items()}

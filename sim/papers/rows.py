@@ -247,14 +247,16 @@ def _value_on(axis: registry.Axis, cell: str) -> str:
 
 def _pass_over_averages(entries: Entries) -> None:
     """An average may weigh groups equally, so it is not the figure for all tasks."""
-    last = [entry.model for entry in entries.used[-1:] if entry.row > 1 and is_average(entry.model)]
+    last = entries.used[-1] if entries.used else None
+    is_summary = last and last.row > 1 and (is_average(last.model) or last.model.lower() == "total")
     averages = [
         entry
         for entry in entries.used
-        if any(map(is_average, entry.bin.get("group", "").split(" / "))) or entry.model in last
+        if any(map(is_average, entry.bin.get("group", "").split(" / ")))
+        or (last and is_summary and entry.model == last.model)
     ]
     if len(averages) < len(entries.used):
-        entries.pass_over(averages, "an average of other figures")
+        entries.pass_over(averages, "it sums up other figures")
 
 
 def _spell_groups_alike(entries: Entries) -> None:
@@ -300,6 +302,11 @@ def name_models(entries: Entries, families: Iterable[str], keep_stars: bool) -> 
             first = name
         elif first != name:
             entries.notes.append(f"{name!r} is taken for the model {first!r}.")
+        if first == "shared" and first not in families:  # shared.NAME is every model's parameter
+            first = "shared (model)"
+            entries.notes.append(
+                f"A plan keeps the name 'shared' for itself, so {typed!r} is {first!r}."
+            )
         taken.setdefault(first, set()).update(own)
         names[typed] = first
     for entry in entries.used:

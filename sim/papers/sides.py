@@ -7,6 +7,8 @@ from sim.papers.columns import HEADINGS, Column, Layout
 from sim.papers.titles import ALL, Vocabulary, hint_in
 from sim.parsing.refusal import Refusal, flags
 
+_MEANINGS = {"group": "a group of tasks", "model": "a part of the model's name"}
+
 Keys = list[tuple[str, ...]]
 """What is known to describe each row."""
 
@@ -26,6 +28,7 @@ def find_models(layout: Layout, known: Vocabulary) -> None:
     if layout.having("model") or any(column.names_a_statistic for column in layout.figures):
         return
     layout.models_across = True
+    layout.notes.append("No column names the models, so the titles are read as their names.")
     for column in layout.figures:
         if not column.title.statistic:  # a model's name is kept as it was typed
             column.title = replace(column.title, rest=" / ".join(column.levels), axis="")
@@ -70,6 +73,7 @@ def tell_rows_apart(layout: Layout, known: Vocabulary) -> None:
         raise layout.ask(problem, axis, best)
     best.cells = layout.filled_down(best)
     best.role = _role_among_rows(layout, best, keys)
+    layout.notes.append(f"{best.name!r} is read as {_MEANINGS[best.role]}.")
     layout.figures = [column for column in layout.figures if column is not best]
     tell_rows_apart(layout, known)
 
@@ -92,11 +96,10 @@ def _role_among_rows(layout: Layout, column: Column, keys: Keys) -> str:
     is_crossed = len(set(keys)) * len(set(column.cells)) == len(keys)
     role = hint_in(" ".join(column.cells)) or ("group" if is_crossed else "model")
     other = "model" if role == "group" else "group"
-    meanings = {"group": "names groups of tasks", "model": "is a part of the model's name"}
-    names = {each: [c.name for c in (*layout.having(each), column)] for each in meanings}
+    names = {each: [c.name for c in (*layout.having(each), column)] for each in _MEANINGS}
     raise Refusal(
-        f"{layout.source}: some rows differ only in {column.name!r}. It looks as if that "
-        f"{meanings[role]}. If it {meanings[other]}, pass {flags(columns={other: names[other]})} "
-        "instead.",
+        f"{layout.source}: some rows differ only in {column.name!r}. It looks like "
+        f"{_MEANINGS[role]}. If it is {_MEANINGS[other]}, pass "
+        f"{flags(columns={other: names[other]})} instead.",
         columns={role: names[role]},
     )

@@ -11,7 +11,7 @@ from sim.papers.columns import Column, Layout
 from sim.papers.problems import BadCellError, Problem
 from sim.papers.rows import Entries, Entry
 from sim.papers.titles import tasks_in
-from sim.parsing.cells import column_key
+from sim.parsing.cells import column_key, to_number
 from sim.parsing.refusal import Refusal, flags
 from sim.parsing.typeset import figure_in, is_missing
 from sim.studies.plan import MAX_SIZE
@@ -26,14 +26,16 @@ class _Placeholder(str):
     """A suggested --n that the user must complete. The rest of the table is read meanwhile."""
 
 
-def whole_number(name: str, cell: str, meaning: str) -> int:
-    figure = figure_in(cell)
-    typed = figure.value if figure and not figure.of else ""
-    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", typed):  # a count has no decimals
-        typed = typed.replace(",", "")
-    if not re.fullmatch(r"\d{1,12}([.,]0{0,2})?|\d(\.\d+)?[eE]\+?\d{1,2}", typed):
-        typed = "0"
-    if not 1 <= (value := float(typed.replace(",", "."))) <= MAX_SIZE or value % 1:
+def whole_number(name: str, cell: str, meaning: str, has_decimal_commas: bool = False) -> int:
+    """A count has no decimals, so 1,200 and 1 200 are thousands."""
+    marks = r"[,.\s]" if has_decimal_commas else r"[,\s]"
+    is_grouped = re.fullmatch(rf"[1-9]\d{{0,2}}({marks}\d{{3}})+", cell)
+    figure = figure_in(re.sub(marks, "", cell) if is_grouped else cell)
+    try:
+        value = to_number(figure.value) if figure and not figure.of else 0
+    except ValueError:
+        value = 0
+    if not 1 <= value <= MAX_SIZE or value % 1:
         raise BadCellError(name, cell, f"Give the number of {meaning}, as a whole number.")
     return int(value)
 
@@ -87,7 +89,9 @@ def _from_cells(entries: Entries, layout: Layout) -> int | None:
         column = _column_of_tasks(entry, layout)
         if column and not is_missing(cell := column.cells[entry.row]):
             try:
-                count = whole_number(column.name, cell, "tasks behind the row")
+                count = whole_number(
+                    column.name, cell, "tasks behind the row", layout.has_decimal_commas
+                )
             except BadCellError as fault:
                 entries.problems.append(Problem(entry.place, str(fault)))
                 entries.used.remove(entry)

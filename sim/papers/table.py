@@ -21,7 +21,7 @@ from sim.papers.layout import RELEASED, assign_roles
 from sim.papers.rows import Entries, entries_of, name_models
 from sim.papers.sizes import Tasks, fill_tasks, trials_of
 from sim.papers.titles import Vocabulary, is_rate
-from sim.papers.units import Units, checked_units
+from sim.papers.units import Units
 from sim.parsing.account import Account, PassedOver
 from sim.parsing.cells import column_key
 from sim.parsing.grid import Grid, read_grids
@@ -34,7 +34,8 @@ from sim.parsing.typeset import figure_in
 class TableOptions:
     """What a user can say of a table. docs/tables.md describes them."""
 
-    units: Units = None
+    units: str | None = None
+    scale: float | None = None
     n: Tasks | None = None
     trials: int | None = None
     columns: Columns | None = None
@@ -46,7 +47,7 @@ class TableOptions:
 
 def read_paper(
     given: PathLike | pd.DataFrame,
-    units: Units = None,
+    units: str | None = None,
     families: Iterable[str] = (),
     *,
     as_released: bool = False,
@@ -56,7 +57,7 @@ def read_paper(
 
     Args:
         given: A file or a DataFrame.
-        units: "percent", "fraction" or the top of a score's scale, for a table that leaves it open.
+        units: "percent" or "fraction", for a table that leaves it open.
         families: A model whose name differs from one of these only in case is that family.
         as_released: Read a table of perfect and score by apps or rubrics as the first release
             did, which only noted any other column.
@@ -65,7 +66,7 @@ def read_paper(
     for key in options.keys() - vars(TableOptions()).keys():
         raise InputError(unknown("option for a table:", key, vars(TableOptions())))
     ignore = options.get("ignore") or ()
-    options |= {"units": checked_units(units)}
+    options["units"] = units
     options["ignore"] = [ignore] if isinstance(ignore, str) else list(map(str, ignore))
     known, families = Vocabulary(), list(families)
     grids = read_grids(given, lambda cell: known.is_title(cell) or cell.lower() in measured.TITLES)
@@ -76,7 +77,9 @@ def read_paper(
         paper = _paper(grid, own, known, families, as_released and _is_falloff(grid))
         assert paper.account is not None
         others = [other for other in grids if other is not grid]
-        passed = [PassedOver("table", 1, "--records chooses one", _name(each)) for each in others]
+        passed = [
+            PassedOver("table", 1, "not chosen with --records", _name(each)) for each in others
+        ]
         files = int(not isinstance(given, pd.DataFrame))
         passed += paper.account.passed_over
         return paper._replace(account=replace(paper.account, files=files, passed_over=passed))
@@ -145,9 +148,10 @@ def _bare(title: str) -> str:
 def _paper(
     grid: Grid, options: TableOptions, known: Vocabulary, families: list[str], is_falloff: bool
 ) -> Paper:
+    units = Units(options.units, options.scale)
     body = body_of(grid, options.ignore, known)
     if any(column_key(column.name) == "measurement" for column in body.columns):
-        return measured.measurements_in(grid.source, body, options.units, options.ignore)
+        return measured.measurements_in(grid.source, body, units, options.ignore)
     layout = Layout(grid.source, body.columns, options.ignore)
     if is_falloff:
         _keep_released_columns(layout)
@@ -156,13 +160,14 @@ def _paper(
         column.title = replace(column.title, tasks=tasks)
     if is_falloff:
         layout.figures.sort(key=lambda column: column.title.statistic)
+    layout.figures.sort(key=lambda column: not is_rate(column.title.statistic))
 
     entries = entries_of(layout, body.places, known)
     name_models(entries, families, keep_stars=is_falloff)
     fill_tasks(entries, layout, options.n, grid.caption)
     check_limits(grid.source, len({entry.model for entry in entries.used}), len(entries.used))
     trials = trials_of(entries, layout, options.trials)
-    figures = figures_of(entries, layout, options.units, None if is_falloff else trials)
+    figures = figures_of(entries, layout, units, None if is_falloff else trials)
     if not figures:
         names = " or ".join(column.name for column in layout.figures[:8])
         raise InputError(f"{grid.source}: no {names} cell is filled. Fill at least one.")
@@ -174,7 +179,9 @@ def _paper(
         for column in layout.having("shape"):
             if shape := column.cells[entry.row]:
                 models[entry.model]["shape"] = shape
-    notes = list(dict.fromkeys([*body.notes, *_assumed(entries, layout), *entries.notes]))
+    notes = list(
+        dict.fromkeys([*body.notes, *layout.notes, *_assumed(entries, layout), *entries.notes])
+    )
     account = _account(body, layout, entries, trials)
     return Paper(list(figures.values()), models, notes, trials, bins, account)
 

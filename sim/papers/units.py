@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
 
 from sim.core.errors import InputError
 from sim.papers.columns import Column, Layout
@@ -15,16 +17,25 @@ from sim.parsing.typeset import Figure, figure_in
 SCALES = {"fraction": 1, "percent": 100}
 _SMALL_SCALE = 10
 
-Units = str | int | None
-"""A key of SCALES, or the top of a score's scale."""
 
+@dataclass(frozen=True)
+class Units:
+    """What the user says of rates that have no % sign."""
 
-def checked_units(units: Units) -> Units:
-    if units is not None and re.fullmatch(r"[1-9]\d{0,8}", str(units)):
-        return int(units)
-    if units not in (None, *SCALES):
-        raise InputError(f"units = {units!r}: give percent, fraction, or a score's highest value.")
-    return units
+    name: str | None
+    """A key of SCALES."""
+    top: float | None
+    """The highest possible score. In a table without scores, it holds for every rate."""
+
+    def __post_init__(self) -> None:
+        if self.name not in (None, *SCALES):
+            raise InputError(f"units = {self.name!r}: give percent or fraction.")
+        if self.top is not None and not (isinstance(self.top, Real) and 0 < self.top < math.inf):
+            raise InputError(f"--scale {self.top}: give the highest score that is possible.")
+
+    @property
+    def scale(self) -> int | None:
+        return SCALES.get(self.name or "")
 
 
 def rate_in(entry: Entry) -> float:
@@ -64,7 +75,11 @@ def scales_of(
 ) -> dict[Entry, float]:
     """What to divide each rate by. With `trials`, a percentage must be of whole trajectories."""
     rates = [entry for entry in numbers if is_rate(entry.statistic)]
-    stated = {entry: _stated_scale(entry, units, trials or 1) for entry in rates}
+    scores = {entry for entry in rates if entry.statistic == "score"} or set(rates)
+    tops = {entry: units.top if entry in scores else None for entry in rates}
+    stated = {
+        entry: _own_scale(entry, trials or 1) or tops[entry] or units.scale for entry in rates
+    }
     bare = {entry: numbers[entry] for entry in rates if not stated[entry] and numbers[entry] > 0}
     for column in layout.figures:
         own = {entry: value for entry, value in bare.items() if entry.column is column}
@@ -74,15 +89,13 @@ def scales_of(
     return {entry: stated[entry] or scale for entry in rates}
 
 
-def _stated_scale(entry: Entry, units: Units, trials: int) -> int | None:
+def _own_scale(entry: Entry, trials: int) -> int | None:
     figure = _figure(entry)
     if figure.value.endswith("%") or figure.of:
         return 1
     if entry.statistic == SUCCESSES:
         return (entry.tasks or 1) * trials
-    if isinstance(units, int):
-        return entry.column.title.scale or (units if entry.statistic == "score" else None)
-    return entry.column.title.scale or SCALES.get(units or "")
+    return entry.column.title.scale
 
 
 def _check_scale(
@@ -101,7 +114,7 @@ def _check_scale(
     if is_off_scale:
         problem = (
             f"{layout.source}: {name} runs to {top:g}, and a rate is from 0% to 100%. If it is a "
-            "score out of N, pass --units N."
+            "score out of N, pass --scale N."
         )
         if all(entry.column is column for entry in entries.used):
             raise Refusal(problem)
@@ -112,7 +125,7 @@ def _check_scale(
     elif top <= _SMALL_SCALE and column.title.statistic == "score":
         entries.notes.append(
             f"{name} is read as percent, though it runs only to {top:g}. If it is out of "
-            f"{_SMALL_SCALE}, pass --units {_SMALL_SCALE}."
+            f"{_SMALL_SCALE}, pass --scale {_SMALL_SCALE}."
         )
 
 
@@ -120,7 +133,7 @@ def _bare_scale(
     source: str,
     bare: Mapping[Entry, float],
     numbers: Mapping[Entry, float],
-    stated: Mapping[Entry, int | None],
+    stated: Mapping[Entry, float | None],
     trials: int | None,
 ) -> int:
     """A statistic with a value above 1 is read as percent. The table is read as fractions if some

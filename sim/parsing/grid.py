@@ -15,8 +15,8 @@ from sim.core.errors import InputError
 from sim.output.files import PathLike, read_text
 from sim.parsing import storage
 from sim.parsing.cells import cell_text
-from sim.parsing.printed import Cell, Printed, page_tables
-from sim.parsing.typeset import figure_in, is_missing, plain
+from sim.parsing.pages import page_tables
+from sim.parsing.typeset import Cell, Printed, figure_in, is_missing, plain
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 2000, 500, 100_000
 _LIMIT_MB, _LATEX_LIMIT_MB = 10, 1
@@ -68,8 +68,9 @@ def read_grids(given: PathLike | pd.DataFrame, is_title: IsTitle) -> list[Grid]:
     path = Path(given)
     suffix = path.suffix.lower()
     if suffix in storage.PARQUET:
-        frame = storage.parquet_columns(path, storage.parquet_header(path)[0])
-        return [_frame_grid(frame, str(path))]
+        names, _, rows = storage.parquet_header(path)
+        _check_size(str(path), rows, len(names))
+        return [_frame_grid(storage.parquet_columns(path, names), str(path))]
     if suffix in storage.WORKBOOKS:
         sheets = storage.sheets(path)
         tables = [_delimited(text, ",", str(path), name) for name, text in sheets.items()]

@@ -9,8 +9,7 @@ from pylatexenc import latex2text, latexwalker
 from pylatexenc.latexwalker import LatexEnvironmentNode, LatexMacroNode, LatexSpecialsNode
 from pylatexenc.macrospec import EnvironmentSpec, MacroSpec
 
-from sim.parsing.printed import Cell, Printed
-from sim.parsing.typeset import LONGEST_CELL, figure_in, one_line
+from sim.parsing.typeset import LONGEST_CELL, Cell, Printed, figure_in, one_line
 
 # Each is given with its arguments: { is required, and [ and * are optional.
 _TABLES = {

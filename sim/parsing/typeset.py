@@ -1,9 +1,10 @@
-"""A typeset cell as its reader sees it: its text without markup, and the figure in it."""
+"""A typeset table's cells as a reader sees them: text without markup, and the figure in it."""
 
 import functools
 import html
 import re
 import unicodedata
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -25,6 +26,26 @@ _FIGURE = re.compile(
     rf"(?: ?/ ?(?P<of>\d+))?{_MARKS}(?P<aside>(?:[_(\[±]|\+/?-|(?<=[↑↓])\d).*)?"
 )
 _MISSING = {*NO_VALUE, "/", "---", "−", "‑", "n.a.", "tbd"}
+
+
+class Cell(NamedTuple):
+    text: str
+    across: int = 1
+    down: int = 1
+    """A negative span runs upwards."""
+
+
+@dataclass
+class Printed:
+    """A table as it was typed."""
+
+    caption: str = ""
+    rows: list[tuple[int, list[Cell]]] = field(default_factory=list)
+    """Each with the number of its line."""
+    has_spans: bool = True
+    """Its format can merge cells. In others, an empty cell continues the title on its left."""
+    omits_covered: bool = False
+    """A place that a cell above covers is left out, and not typed empty."""
 
 
 class Figure(NamedTuple):

@@ -51,8 +51,8 @@ def new(
         world: The world of such a plan. By default it is benchmark, or rubric for data by apps.
         root: Your folder of studies; by default this one.
         **options: For a table: `n`, the number of tasks or a dict of each bin's; `trials`; `units`;
-            `columns`, each role's column; `ignore`, columns or rows to leave out; and `records`,
-            which of a file's tables. For results: the options of `sim.read`.
+            `scale`; `columns`, each role's column; `ignore`, columns or rows to leave out; and
+            `records`, which of a file's tables. For results: the options of `sim.read`.
     """
     at = _free_location(name, root)
     starts = {"--from": source, "--table": table, "--results": results}

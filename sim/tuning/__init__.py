@@ -53,7 +53,7 @@ def tune(
         root: The folder of studies; by default the current one.
         threads: How many threads; all cores by default. The result never depends on it.
         progress: Called with the work done and the work in all.
-        **reading: For `targets`: `n`, `trials`, `columns`, `ignore` and `records`, as for `new`.
+        **reading: For `targets`: the options that `new` takes for a table, such as `n`.
     """
     planned = Setting.of(load(study, root), seed)
     check_adopting(planned.study, adopt, reason)

@@ -124,6 +124,10 @@ UNAIDED = {
         "owl.success 50 of 40; owl + tools.success 75 of 40; wren.success 5 of 40; "
         "wren + tools.success 10 of 40",
     ),
+    "thousands in a table with decimal commas": (
+        "Model;n;SR\nowl;1.200;75,0\nwren;1 200;5,0\nTotal;2.400;80,0",
+        "owl.success 75 of 1200; wren.success 5 of 1200",
+    ),
     "counts over their totals": ("Model,Resolved\nowl,30/40", "owl.success 75 of 40"),
     "an interval that is no unit": (
         'Model,n,Acc (95% CI)\nowl,40,"0.75 (0.6, 0.9)"',
@@ -231,7 +235,7 @@ def test_one_refusal_lists_every_problem():
             "owl / x.success 75 of 40; owl / y.success 5",
         ),
         ("model,x,y,Total\nowl,5,20,75", {"n": 40}, "owl.success 75"),
-        ("model,n,score\nowl,40,7.5", {"units": 10}, "owl.score 75"),
+        ("model,n,score\nowl,40,7.5", {"scale": 10}, "owl.score 75"),
         ("model,n,SR\nHuman,40,99\nowl,40,75", {"ignore": "human"}, "owl.success 75"),
         (TWO_TABLES, {"n": 40, "records": "B"}, "owl.success 20"),
     ],
@@ -243,12 +247,14 @@ def test_flags_say_what_a_table_does_not(text, options, figures):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("model,n,score\nowl,40,7.5", "--units 10"),
+        ("model,n,score\nowl,40,7.5", "--scale 10"),
         ("model,n,Solved\nowl,40,30", "--column successes=Solved"),
         ("model,n,SR,cost\nowl,40,75,$3", "If it is a total"),
         ("model,n,SR,Error rate\nowl,40,75,25", "lower is better: 'Error rate'"),
         ("model,domain,n,SR\nOwl,x,40,75\nowl.,y,40,5", "'owl.' is taken for the model 'Owl'"),
         ("model,domain,n,SR\nowl,X,40,75\nwren,x,40,5", "'x' is taken for the group 'X'"),
+        ("model,stratum,n,SR\nowl,x,40,75\nowl,y,60,5", "'stratum' is read as a group"),
+        ("model,n,SR\nshared,40,75", "'shared (model)'"),
         ("model,n,SR\nOwl,40,75\nowl,40,5", "taken for two models"),
         ("|model|n|SR|pass@2|\n|-|-|-|-|\n|owl|40|75|", "line 3 is short"),
     ],

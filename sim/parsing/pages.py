@@ -3,37 +3,15 @@
 import html
 import itertools
 import re
-from dataclasses import dataclass, field
 from html.parser import HTMLParser
-from typing import NamedTuple
 
-from sim.parsing.typeset import html_text, one_line, plain
+from sim.parsing.typeset import Cell, Printed, html_text, one_line, plain
 
 _RULE = re.compile(r"(?=.*[|+])(?=.*[-=])[-=:|+\s]+")
 _HEADING = re.compile(r"#{1,6} ")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _DATA = re.compile(r"\|[\s*]*\d+(\.\d+%?|%)[\s*]*\|")
 _MATH = re.compile(r"\$[^$]*[\\^_][^$]*\$")
-
-
-class Cell(NamedTuple):
-    text: str
-    across: int = 1
-    down: int = 1
-    """A negative span runs upwards."""
-
-
-@dataclass
-class Printed:
-    """A table as it was typed."""
-
-    caption: str = ""
-    rows: list[tuple[int, list[Cell]]] = field(default_factory=list)
-    """Each with the number of its line."""
-    has_spans: bool = True
-    """Its format can merge cells. In others, an empty cell continues the title on its left."""
-    omits_covered: bool = False
-    """A place that a cell above covers is left out, and not typed empty."""
 
 
 def page_tables(text: str) -> list[Printed]:
