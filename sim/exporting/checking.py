@@ -98,7 +98,6 @@ class Copy:
         inventory = Inventory(
             format=3,
             study=self.study,
-            trajsim=__version__,
             files=digests,
             sections={f"../{name}": section_digests(text)[0] for name, text in sections.items()},
             withheld=self.withheld,

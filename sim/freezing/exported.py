@@ -21,7 +21,6 @@ SECTION_BREAK = "\n\n"
 class Inventory(Section):
     format: Literal[3]
     study: str
-    trajsim: str
     files: dict[str, str]
     sections: dict[str, str]
     """For a file that several studies share, the digest of this study's part."""

@@ -75,7 +75,7 @@ def test_the_printed_commands_verify_the_folder_until_a_number_changes(sent, tmp
 
 def test_a_changed_digit_in_any_file_fails_the_check(sent):
     assert check(sent).ok
-    files = [p for p in sent.rglob("[!.]*") if p.is_file() and p.name != "trajsim-export.json"]
+    files = [p for p in sent.rglob("[!.]*") if p.is_file()]
     names = {path.name for path in files}
     assert {"coins.toml", "coins.py", "SHA256SUMS", "_variables.yml", "numbers.tex"} <= names
     for path in files:

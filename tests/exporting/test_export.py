@@ -6,20 +6,22 @@ import json
 import re
 import shutil
 import subprocess
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from studykit import EXPERIMENT, OFFLINE, edit, make_frozen_study, make_study, trajsim
+from studykit import EXPERIMENT, OFFLINE, PLAN, edit, make_frozen_study, make_study, trajsim
 
 import sim
-from sim.exporting import formats
+from sim.exporting import formats, numbers
+from sim.exporting.checking import Copy
 from sim.exporting.numbers import Entry
 from sim.output import latex
 from sim.output.document import Table
 from sim.studies.setting import Setting
-from sim.studies.study import BUNDLED
+from sim.studies.study import BUNDLED, load
 
 HOSTILE = (
     "\\input{x} 5% #1 $a_b^^41$ & ~ <script>x</script> | -- `` [*] Zoë Łą 模型 ж α≥ \x1b[2J\x00"
@@ -129,6 +131,23 @@ def test_export_refuses_what_is_not_frozen_and_keeps_a_users_files(tmp_path, mon
     edit(Path("outputs/coins/measurements.csv"), "heads,0.", "heads,1.")
     assert "trajsim verify coins" in trajsim("export", "coins", "--out", "a").err
     assert not Path("a").exists()
+
+
+def test_a_trajsim_that_is_not_installed_offers_no_wheel(coins, monkeypatch):
+    study = load("coins", coins)
+    assert Copy.of(study, False).commands.lines[0].endswith(".whl")
+    monkeypatch.setattr(metadata, "distribution", lambda _: metadata.Distribution.from_name("-"))
+    copy = Copy.of(study, False)
+    assert ".whl" not in copy.commands.lines[0] and "not installed" in copy.notes()[0]
+
+
+def test_a_leads_interval_has_its_margin(tmp_path):
+    plan = PLAN.replace("threshold = 0.4", 'threshold = 0.4, margin = "reach"')
+    make_study(tmp_path, plan, EXPERIMENT.replace('{"heads":', '{"reach": 0.2, "heads":'))
+    result = sim.run("coins", root=tmp_path)
+    fields = {each.key: each.fields for each in numbers.entries(result.evidence, [], [])}["heads"]
+    assert float(fields["rawlow"]) == pytest.approx(result["heads"].low - 0.2)
+    assert float(fields["rawhigh"]) == pytest.approx(result["heads"].high + 0.2)
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)

@@ -102,6 +102,11 @@ def test_a_failed_claim_is_spelled_out_whatever_the_findings_say(tmp_path):
     assert f"is {result.text('heads')}, and the claim needs over 40%" in opening_of(result)
 
 
+def test_a_prediction_that_was_a_target_is_doubted_where_it_is_counted(tmp_path):
+    text = opening_of(run(tmp_path, plan=PLAN.replace('"structural"', '"held-out"')))
+    assert "1 of 1 pass.\n  - The claim C1 is labelled held-out, but heads is a tuning" in text
+
+
 def test_a_word_is_given_before_it_is_used_and_only_if_it_is(tmp_path):
     make_study(tmp_path, 'question = "Does the world give pass^k?"\n' + PLAN + WORDS)
     edit(tmp_path / "prereg/coins.toml", "Heads are common", "This family's heads are common")

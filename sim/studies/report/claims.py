@@ -117,7 +117,6 @@ def verdicts(evidence: Evidence) -> list[Block]:
     return [
         _rule(evidence),
         Table([*table.header, "Evidence"], rows, table.caption),
-        *_warn(fitted_but_called_held_out(evidence.plan)),
         *_single_replicates(evidence),
     ]
 

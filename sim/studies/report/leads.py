@@ -34,7 +34,10 @@ def open_lead(condition: Data, evidence: Evidence) -> str:
         in_units_of = name if _ONE_END.fullmatch(name) else lead
         unit = labels.unit(in_units_of)
         shown = f"{100 * mean:z.1f}" if unit == POINTS else scaled(mean, unit)
-        return f"“{labels.label(lead)}” is {shown} ± {labels.text(in_units_of, margin)}."
+        reach = labels.text(in_units_of, margin)
+        if _IN_ERRORS.fullmatch(name):
+            reach += f" ({abs(condition['threshold']):g} standard errors)"
+        return f"“{labels.label(lead)}” is {shown} ± {reach}."
     if name.endswith("lead_low") and condition["verdict"] == "fail":
         value = labels.text(name, condition["mean"])
         return f"“{labels.label(name)}” is {value}, so no lead was shown, but one may exist."

@@ -20,6 +20,7 @@ from sim.studies.report.evidence import (
 )
 from sim.studies.report.posterior import fraction
 from sim.studies.usage import changed_files
+from sim.studies.verdicts import fitted_but_called_held_out
 
 _SHOWN_PASSES = 3
 _SOURCE_SENTENCES = 2
@@ -163,7 +164,8 @@ def _by_role(evidence: Evidence) -> list[Item]:
             text += f" For {listed(unsure)}, the data can't tell a lead from a tie."
         if late := [c.id for c in evidence.plan.claims if c.role == role and c.after_the_fact]:
             text += f" Written after the result was known: {listed(late)}."
-        items.append(Item(text, name))
+        doubts = fitted_but_called_held_out(evidence.plan) if role == "held-out" else []
+        items.append(Item(text, name, doubts))
     return items
 
 
