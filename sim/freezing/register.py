@@ -20,7 +20,6 @@ from sim.output.journal import Changes, changing
 from sim.output.writer import written_names
 from sim.studies.experiment import digest
 from sim.studies.plan import NEWEST_FORMAT
-from sim.studies.posterior import varied_in
 from sim.studies.record import (
     Amendment,
     Format,
@@ -35,7 +34,7 @@ from sim.studies.record import (
 )
 from sim.studies.result import SUMS, sha256
 from sim.studies.running import check_measurements, control_settings
-from sim.studies.setting import Setting
+from sim.studies.setting import Setting, varied_in
 from sim.studies.study import Study, locate
 from sim.studies.usage import changed_files, doubts_about_draws, file_differences, present_digests
 from sim.studies.verdicts import fitted_but_called_held_out

@@ -123,6 +123,13 @@ def tables_at_a_time(world: Drawable, tasks: int, trials: int) -> int:
     return max(int(_ROWS_AT_A_TIME / (tasks * trials * world.rows_per_trial())), 1)
 
 
+def parts_of(tables: Batch, count: int, size: int) -> Iterator[tuple[int, Batch]]:
+    """Batches of `count` tables and `size` tasks, each with the place of its first table."""
+    for start in range(0, len(tables), count):
+        for first, tasks in spans(tables.tasks, size):
+            yield start, replace(tables.part(start, count), first=first, tasks=tasks)
+
+
 def totals_of(rows: Trajectories, names: Sequence[str], first: int) -> Floats:
     """The totals behind one agent's statistics, in a piece that starts at the task `first`."""
     statistics.require_one_agent(rows, names)
@@ -145,11 +152,7 @@ def statistics_of(
     """A row for each table and a column for each statistic, in constant memory."""
     tasks, size = tables.tasks, world.tasks_at_a_time(tables.trials)
     count = tables_at_a_time(world, tasks, tables.trials)
-    jobs = (
-        (start, replace(tables.part(start, count), first=first, tasks=length))
-        for start in range(0, len(tables), count)
-        for first, length in spans(tasks, size)
-    )
+    jobs = parts_of(tables, count, size)
 
     def add_up(job: tuple[int, Batch]) -> tuple[int, Floats]:
         start, part = job

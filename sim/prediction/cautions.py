@@ -11,8 +11,8 @@ from sim.model import World, statistics
 from sim.model.params import Parameter
 from sim.output.text import number
 from sim.prediction.questions import Question
-from sim.studies.posterior import Adopted, varied_in
-from sim.studies.setting import Setting
+from sim.studies.posterior import Adopted
+from sim.studies.setting import Setting, varied_in
 from sim.studies.verdicts import Columns
 
 _TASKS, _MOST_FAMILIES = 4000, 3

@@ -7,7 +7,7 @@ and constant here.
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,11 +15,9 @@ from numpy.typing import NDArray
 
 from sim.core.parallel import ordered_map
 from sim.core.rng import derive
-from sim.model import World, statistics
-from sim.studies.experiment import Run
-from sim.studies.measurements import MINUS, Asked, only_own
-from sim.studies.posterior import Varied, in_world, varied_in
-from sim.studies.setting import TRIALS, Setting
+from sim.model import World
+from sim.studies.measurements import Asked, Term, by_what_if, difference
+from sim.studies.setting import TRIALS, Setting, Varied, in_replicates, varied_in
 from sim.studies.verdicts import Columns, to_columns
 
 SLOW_WORLDS = 200
@@ -43,20 +41,19 @@ class Ensemble:
     def _of_experiment(self) -> set[str]:
         return set(self.setting.experiment(0))
 
-    def _terms(self, name: str) -> list[str]:
-        is_whole = name in self._of_experiment or self.setting.request(name)
-        return [name] if is_whole else name.split(MINUS)
+    def _terms(self, name: str) -> list[Term]:
+        return [Term(name, None, None)] if name in self._of_experiment else self.setting.terms(name)
 
-    def _request(self, term: str) -> Asked | None:
-        return None if term in self._of_experiment else self.setting.request(term)
+    def _request(self, measurement: str) -> Asked | None:
+        return None if measurement in self._of_experiment else self.setting.request(measurement)
 
-    def _is_batched(self, term: str) -> bool:
-        request = self._request(term)
-        if request is None or request.statistic.startswith("disagreement"):
-            return False
+    def _is_slow(self, measurement: str) -> bool:
+        request = self._request(measurement)
+        if request is None or request.is_disagreement:
+            return True
         world = self.setting.families[request.families[0]]
         assert isinstance(world, World)
-        return not (world.offers(request.statistic) and only_own(world, request.statistic))
+        return self.setting.evaluator.is_only_observed(world, request.statistic)
 
     def true_values(
         self, names: Sequence[str], tasks: int, trials: int, repeat: int = 0
@@ -69,92 +66,67 @@ class Ensemble:
             trials: The least number of trials of each.
             repeat: Another number gives other seeds.
         """
-        sizes = dict.fromkeys(self.setting.sizes, tasks) | {TRIALS: trials}
         seed = derive(self.setting.seed, "true values", repeat)
-        large = replace(self.setting, sizes=sizes, seed=seed)
-        return self._measure(names, large, REPLICATES_IN_A_WORLD)
+
+        def enlarged(setting: Setting) -> Setting:
+            sizes = dict.fromkeys(setting.sizes, tasks) | {TRIALS: trials}
+            return replace(setting, sizes=sizes, seed=seed)
+
+        return self._measure(names, enlarged, REPLICATES_IN_A_WORLD)
 
     def single_runs(self, names: Sequence[str]) -> Columns:
         """What one run of the setting's size shows in each world, each on tasks of its own."""
-        return self._measure(names, replace(self.setting, seed=derive(self.setting.seed, "run")), 1)
+        seed = derive(self.setting.seed, "run")
+        return self._measure(names, lambda setting: replace(setting, seed=seed), 1)
 
-    def _measure(self, names: Sequence[str], sized: Setting, replicates: int) -> Columns:
-        terms = list(dict.fromkeys(term for name in names for term in self._terms(name)))
-        slow = [term for term in terms if not self._is_batched(term)]
-        count = min(self.count, SLOW_WORLDS) if slow else self.count
-        found = dict(self._one_by_one(slow, sized, replicates, count)) if slow else {}
-        jobs: dict[tuple[int, int], dict[str, Asked]] = {}
-        for term in terms:
-            if term not in slow and (request := self._request(term)):
-                trials = max(sized.trials, request.trials)
-                jobs.setdefault((sized.tasks(request.size), trials), {})[term] = request
-        runs = [sized.run(number) for number in range(count)]
-        for (tasks, trials), requests in jobs.items():
-            found |= self._batched(requests, tasks, trials, runs)
-        columns = {}
+    def _measure(
+        self, names: Sequence[str], sized: Callable[[Setting], Setting], replicates: int
+    ) -> Columns:
+        terms = {name: self._terms(name) for name in names}
+        wanted = by_what_if(term for own in terms.values() for term in own)
+        ensembles = {
+            what_if: replace(self, setting=self.setting.under(what_if)) if what_if else self
+            for what_if in wanted
+        }
+        is_slow = any(ensembles[key]._is_slow(name) for key in wanted for name in wanted[key])
+        worlds = range(min(self.count, SLOW_WORLDS) if is_slow else self.count)
+        found = {}
+        for what_if, own in ensembles.items():
+            setting = sized(own.setting)
+            found[what_if] = {
+                **own._of_worlds(wanted[what_if], setting, worlds),
+                **own._of_replicates(wanted[what_if], setting.seed, worlds, replicates),
+            }
+        return {name: difference(own, found) for name, own in terms.items()}
+
+    def _of_worlds(self, names: Sequence[str], sized: Setting, worlds: range) -> Columns:
+        """Those of the names that are statistics, each with as many trials as it needs."""
+        jobs: dict[tuple[bool, int], list[str]] = {}
         for name in names:
-            first, *second = self._terms(name)
-            columns[name] = found[first] - found[second[0]] if second else found[first]
-        return columns
+            if request := self._request(name):
+                trials = max(sized.trials, request.trials)
+                jobs.setdefault((self._is_slow(name), trials), []).append(name)
+        seeds, varied = sized.seeds(worlds), in_replicates(self._varied, worlds)
+        found: dict[str, NDArray[np.float64]] = {}
+        for (is_slow, trials), own in jobs.items():
+            evaluator = sized.evaluator if is_slow else sized.evaluator.for_ensemble()
+            sizes = {**sized.sizes, TRIALS: trials}
+            alone = replace(sized.worlds_alone(), sizes=sizes, evaluator=evaluator)
+            found |= alone.evaluate(own, seeds, varied, self.threads)
+        return found
 
-    def _batched(
-        self, requests: dict[str, Asked], tasks: int, trials: int, runs: Sequence[Run]
+    def _of_replicates(
+        self, names: Sequence[str], seed: int, worlds: range, replicates: int
     ) -> Columns:
-        families = self.setting.families
-        worlds = {name: world for name, world in families.items() if isinstance(world, World)}
-        asked: dict[str, dict[str, None]] = {}
-        for request in requests.values():
-            for family in worlds if request.across_agents else request.families:
-                asked.setdefault(family, {})[_of_one_agent(request)] = None
-
-        task_seeds = None
-        if self.setting.study.plan.same_tasks:
-            task_seeds = np.array([run.task_seed for run in runs], np.uint64)
-        found: dict[tuple[str, str], NDArray[np.float64]] = {}
-        for family, own in asked.items():
-            values = {key: draws[: len(runs)] for key, draws in self._varied[family].items()}
-            seeds = np.array([run.seed_for(family) for run in runs], np.uint64)
-            with self.setting._blamed(f"observing {family}"):
-                table = worlds[family].statistics_of_many(
-                    list(own), values, tasks, seeds, trials, task_seeds, threads=self.threads
-                )
-            found |= {(family, name): column for name, column in zip(own, table.T, strict=True)}
-
-        @functools.cache
-        def ranks(name: str) -> dict[str, NDArray[np.float64]]:
-            places = statistics.ranks(np.array([found[family, name] for family in worlds]))
-            return dict(zip(worlds, places, strict=True))
-
-        columns = {}
-        for term, request in requests.items():
-            family, name = request.families[0], _of_one_agent(request)
-            columns[term] = ranks(name)[family] if request.across_agents else found[family, name]
-        return columns
-
-    def _one_by_one(
-        self, terms: Sequence[str], sized: Setting, replicates: int, count: int
-    ) -> Columns:
-        """An experiment always runs at the setting's own sizes, which may be what it studies."""
-        own = [term for term in terms if self._request(term) is None]
-        of_worlds = [term for term in terms if term not in own]
+        """The other names. An experiment runs at the setting's own sizes, which it may study."""
+        own = [name for name in names if self._request(name) is None]
 
         def measure(number: int) -> dict[str, float]:
-            world = in_world(sized, self._varied, number)
-            values = world.statistics(of_worlds, world.run(number))
-            if own:
-                planned = replace(world, sizes=self.setting.sizes, seed=derive(sized.seed, number))
-                rows = [planned.experiment(replicate) for replicate in range(replicates)]
-                values |= {name: _mean(found) for name, found in to_columns(rows, own).items()}
-            return values
+            world = replace(self.setting.at(self._varied, number), seed=derive(seed, number))
+            rows = [world.experiment(replicate) for replicate in range(replicates)]
+            return {name: _mean(found) for name, found in to_columns(rows, own).items()}
 
-        return to_columns(list(ordered_map(measure, range(count), self.threads)), terms)
-
-
-def _of_one_agent(request: Asked) -> str:
-    """A rank is worked out from every agent's success."""
-    if request.across_agents:
-        return request.statistic.replace("rank", "success", 1)
-    return request.statistic
+        return to_columns(list(ordered_map(measure, worlds, self.threads)), own) if own else {}
 
 
 def _mean(column: NDArray[np.float64]) -> float:

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import importlib
 import linecache
+import math
 import os
 import sys
 import sysconfig
@@ -11,14 +12,19 @@ import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from sim.core.errors import InputError
 from sim.core.rng import derive
 from sim.studies.plan import PaperFigure
 
+SHARED_TASKS = ("same", "tasks")
+"""The labels from which a replicate derives the seed of its shared tasks."""
 _MODULE_PREFIX = "trajsim_experiment_"
 _PACKAGE = Path(__file__).parent.parent
 _INSTALLED = (_PACKAGE, Path(sysconfig.get_path("stdlib")))
@@ -57,7 +63,7 @@ class Run:
     @property
     def task_seed(self) -> int:
         """The seed of this replicate's tasks, for families that share them."""
-        return derive(self.seed, "same", "tasks")
+        return derive(self.seed, *SHARED_TASKS)
 
     def seed_for(self, name: str) -> int:
         """A seed that is independent of every other name's: give each family its own.
@@ -66,6 +72,24 @@ class Run:
             name: Usually a family's name.
         """
         return derive(self.seed, name)
+
+
+def measurements_of(returned: Any) -> dict[str, float]:
+    """What `measure` returned, checked."""
+    if not hasattr(returned, "items"):
+        kind = type(returned).__name__
+        raise InputError(f"measure(run) returned a {kind}. Return a dict of named numbers.")
+    values = dict(returned.items())
+    for name, value in values.items():
+        if type(value) is float and type(name) is str:
+            continue
+        if not isinstance(name, str) or not isinstance(value, Real | np.bool_ | None):
+            raise InputError(
+                f"measure(run) returned {name!r}: {value!r:.60}. Give each name one number, "
+                "or NaN where it is undefined."
+            )
+        values[name] = math.nan if value is None else float(value)
+    return values
 
 
 def digest(source: str) -> str:

@@ -5,7 +5,9 @@ import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Protocol
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -13,10 +15,8 @@ from sim.core.errors import InputError, unknown
 from sim.model import Params, Stage, World
 from sim.model.world import Staged
 from sim.studies import catalogue
-from sim.studies.plan import flatten
-
-if TYPE_CHECKING:
-    from sim.studies.study import Study
+from sim.studies.plan import Plan, flatten
+from sim.studies.record import Registration
 
 STAGES = "stages"
 """The key, and the path, that attaches stages by name."""
@@ -26,7 +26,22 @@ Model = tuple[type[Params], dict[str, Any]]
 """A class, with the defaults that registration pinned."""
 
 
-def families_of(study: "Study") -> dict[str, Params]:
+class Planned(Protocol):
+    """What families are built from. A `Study` has it."""
+
+    @property
+    def plan(self) -> Plan: ...
+    @property
+    def plan_path(self) -> Path: ...
+    @property
+    def registration(self) -> Registration | None: ...
+    @property
+    def results_format(self) -> int: ...
+    @property
+    def module(self) -> ModuleType: ...
+
+
+def families_of(study: Planned) -> dict[str, Params]:
     """Each family's parameters: its world's defaults, then [shared], then its own."""
     families = {name: family(study, name) for name in study.plan.families}
     known = [path for params in families.values() for path in _keys(params)]
@@ -42,7 +57,7 @@ def _keys(params: Params) -> list[str]:
     return [*params.parameter_table(), *type(base).model_fields]
 
 
-def family(study: "Study", name: str) -> Params:
+def family(study: Planned, name: str) -> Params:
     """One family's parameters. A name that the plan lacks gets the plan's world."""
     plan, own = study.plan, dict(study.plan.families.get(name, {}))
     named = [own.pop(key) for key in _CLASS_KEYS if key in own] or [plan.world]
@@ -133,7 +148,7 @@ def with_attached(world: World, stages: Iterable[Stage]) -> World:
     return world.then(*sorted(by_name.values(), key=lambda stage: stage.attempts_per_trial() > 1))
 
 
-def find_model(study: "Study", spec: str) -> Model:
+def find_model(study: Planned, spec: str) -> Model:
     """The class for `NAME` or `NAME@VERSION`, with the defaults that registration pinned."""
     name, version = catalogue.split_version(spec)
     pinned = study.registration.worlds.get(spec) if study.registration else None
@@ -154,7 +169,7 @@ def _as_declared(model: type[Params], key: str, pinned: Any) -> Any:
     return pinned
 
 
-def models_of(study: "Study") -> Iterator[tuple[str, type[Params], dict[str, Any]]]:
+def models_of(study: Planned) -> Iterator[tuple[str, type[Params], dict[str, Any]]]:
     """Each world and stage as the plan names it, with its class and its pinned defaults."""
     plan, find = study.plan, functools.partial(find_model, study)
     specs, own_parameter = list(plan.stages), False

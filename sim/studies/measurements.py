@@ -5,20 +5,17 @@ FAMILY.rank               its place among all the families that are worlds
 disagreement              over all pairs of families; A.disagreement is over the pairs with A,
                           and A+B.disagreement over the pairs among those named
 …@SIZE                    any of these on that many tasks, and not on `sizes.tasks`
+… under NAME              any measurement, with the changes of the plan's control NAME
 ONE - OTHER               the difference of two of these
 """
 
-import functools
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
+from sim.model import Params, World, registry
+from sim.model.world import is_registered_for
 
-from sim.core.errors import InputError
-from sim.model import Params, World, registry, statistics
-from sim.model.world import Piece
-
-MINUS = " - "
+MINUS, UNDER = " - ", " under "
 
 
 class Asked(NamedTuple):
@@ -32,13 +29,34 @@ class Asked(NamedTuple):
     @property
     def trials(self) -> int:
         """The trials of a task that it needs."""
-        is_general = statistics.is_statistic(self.statistic)
-        return statistics.parse(self.statistic).trials if is_general else 1
+        statistic = registry.find_statistic(self.statistic)
+        return statistic.trials if statistic else 1
 
     @property
     def across_agents(self) -> bool:
         quantity = registry.find_quantity(self.statistic)
         return quantity is not None and quantity.across_agents
+
+    @property
+    def is_disagreement(self) -> bool:
+        return self.statistic.partition("[")[0] == "disagreement"
+
+    @property
+    def of_one_agent(self) -> str:
+        """The statistic; for one that compares agents, the success that it compares."""
+        if self.across_agents:
+            return "success" + "".join(self.statistic.partition("[")[1:])
+        return self.statistic
+
+
+class Term(NamedTuple):
+    """A measurement, or one side of a difference."""
+
+    measurement: str
+    what_if: str | None
+    """The control whose changes it is measured under."""
+    request: Asked | None
+    """None if it is no statistic, so that only an experiment could measure it."""
 
 
 def owner_splits(path: str, families: Collection[str]) -> Iterator[tuple[list[str], str]]:
@@ -61,91 +79,47 @@ def request_of(name: str, families: Mapping[str, Params], sizes: Collection[str]
             continue
         if MINUS in statistic.partition("]")[2]:
             continue  # a difference of two bins, which would pass for one bin with a long name
-        quantity = statistic.partition("[")[0]
-        general = statistics.is_statistic(statistic)
+        asked = Asked(tuple(names), statistic, named_size)
         if len(worlds) == 1 and isinstance(worlds[0], World):
-            known = general or worlds[0].offers(statistic)
-        else:
-            known = general and quantity == "disagreement"
-        if known:
-            return Asked(tuple(names), statistic, named_size)
+            if is_registered_for(worlds[0], statistic) or worlds[0].offers(statistic):
+                return asked
+        elif asked.is_disagreement and registry.find_statistic(statistic):
+            return asked
     return None
 
 
-def of_one_agent(world: World, names: Sequence[str], whole: Piece, plain: bool) -> list[float]:
-    """One world's statistics.
+def terms_of(
+    name: str, request: Callable[[str], Asked | None], what_ifs: Collection[str]
+) -> list[Term]:
+    """The name's one term, or the two of a difference. A family's name may hold " - " itself."""
 
-    Its own `observe` is the fast way, but runs one trial on tasks of its own. So it serves where
-    that is what was asked (`plain`), and for the statistics that only the world knows.
-    """
-    own = [name for name in names if world.offers(name) and (plain or only_own(world, name))]
-    values: dict[str, float] = {}
-    if own:
-        values |= zip(own, world.observe(own, whole.tasks, whole.seed), strict=True)
-    if rest := [name for name in names if name not in values]:
-        found = world.statistics_of(rest, whole.tasks, whole.seed, whole.trials, whole.task_seed)
-        values |= zip(rest, found, strict=True)
-    return [values[name] for name in names]
+    def term(text: str) -> Term:
+        measurement, under, what_if = text.rpartition(UNDER)
+        if under and what_if in what_ifs:
+            return Term(measurement, what_if, request(measurement))
+        return Term(text, None, request(text))
 
-
-def only_own(world: World, name: str) -> bool:
-    """Whether the statistic can't be read from the world's trajectories."""
-    try:
-        hash(world)
-    except TypeError:  # one of its parameters is a list or a table
-        return _is_unreadable.__wrapped__(world, name)
-    return _is_unreadable(world, name)
-
-
-@functools.lru_cache(1024)
-def _is_unreadable(world: World, name: str) -> bool:
-    try:
-        world.statistics_of([name], 1, 0)
-    except InputError:
-        return True
-    return False
-
-
-def across_agents(
-    worlds: Mapping[str, World], wholes: Mapping[str, Piece], requests: Sequence[Asked]
-) -> list[float]:
-    """Ranks and disagreements, in constant memory. `wholes` has each family's size and seeds."""
-    names = list(worlds)
-    if len(names) < 2:
-        raise InputError(f"{requests[0].statistic} needs two families that are worlds.")
-    bins = [statistics.parse(request.statistic).means[0].bin for request in requests]
-    among = [
-        request.families if len(request.families) > 1 else tuple(names) for request in requests
+    whole, parts = term(name), name.split(MINUS)
+    if whole.request or len(parts) == 1:
+        return [whole]
+    readings = [
+        [term(MINUS.join(parts[:cut])), term(MINUS.join(parts[cut:]))]
+        for cut in range(1, len(parts))
     ]
-    success = {chosen: np.zeros((2, len(names))) for chosen in bins}
-    differing = {
-        (chosen, group): np.zeros((2, len(group)))
-        for request, chosen, group in zip(requests, bins, among, strict=True)
-        if request.statistic.startswith("disagreement")
-    }
-    size = min(world.tasks_at_a_time(wholes[name].trials) for name, world in worlds.items())
-    for pieces in zip(*(wholes[name].split(size) for name in names), strict=True):
-        rates = {}
-        for place, (name, piece) in enumerate(zip(names, pieces, strict=True)):
-            rows = worlds[name].draw_piece(piece)
-            statistics.require_one_agent(rows, ["success"])
-            for chosen in success:
-                mean = registry.Mean("success", chosen)
-                success[chosen][:, place] += statistics.totals(rows, [mean])[0, :, 0]
-                rates[chosen, name] = statistics.task_rates(rows, chosen)
-        for (chosen, group), summed in differing.items():
-            if len({len(rates[chosen, name]) for name in group}) > 1:
-                raise InputError("disagreement needs families with the same configurations.")
-            summed += statistics.disagreement_totals(np.array([rates[chosen, n] for n in group]))
+    best = max(readings, key=lambda terms: sum(own.request is not None for own in terms))
+    is_read = all(own.request or MINUS not in own.measurement for own in best)
+    return best if is_read else [whole]
 
-    places = {chosen: statistics.ranks(statistics.ratio(*sums)) for chosen, sums in success.items()}
-    values = []
-    for request, chosen, group in zip(requests, bins, among, strict=True):
-        if request.statistic.startswith("rank"):
-            values.append(float(places[chosen][names.index(request.families[0])]))
-            continue
-        summed = differing[chosen, group]
-        if len(request.families) == 1:
-            summed = summed[:, [names.index(request.families[0])]]
-        values.append(float(statistics.ratio(*summed.sum(axis=1))))
-    return values
+
+def by_what_if(terms: Iterable[Term]) -> dict[str | None, list[str]]:
+    """The distinct measurements under each what-if; under None, those of the plan as it is."""
+    found: dict[str | None, dict[str, None]] = {}
+    for term in terms:
+        found.setdefault(term.what_if, {})[term.measurement] = None
+    return {what_if: list(own) for what_if, own in found.items()}
+
+
+def difference(terms: Sequence[Term], found: Mapping[str | None, Mapping[str, Any]]) -> Any:
+    """The first term, less the second if there is one. `found` is by what-if and measurement."""
+    first, *second = (found[term.what_if][term.measurement] for term in terms)
+    return first - second[0] if second else first

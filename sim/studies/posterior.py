@@ -6,27 +6,18 @@ any machine.
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from sim.core.errors import InputError
+from sim.model import Params
 from sim.studies.basis import Basis, first_change
-from sim.studies.plan import MAX_SIZE, Section, flatten, validated
-
-if TYPE_CHECKING:
-    from sim.studies.setting import Setting
-    from sim.studies.study import Study
+from sim.studies.plan import MAX_SIZE, Plan, Section, flatten, validated
 
 METHOD = 2
 """The version of the fitting method. Raise it when a table would get another posterior."""
-
-Varied = Mapping[str, Mapping[str, NDArray[np.float64]]]
-"""For each family, the value in each world of the parameters that vary."""
 
 
 class Interval(Section):
@@ -108,63 +99,35 @@ def parse_adopted(stored: bytes, path: Path) -> Adopted:
     return validated(Adopted, content, path)
 
 
-def adopted_by(study: "Study") -> Adopted | None:
-    """The study's posterior, if it has one. Draws that were fitted for another plan are refused."""
-    if study.draws is None:
-        return None
-    adopted = parse_adopted(study.draws, study.posterior_path)
-    if change := first_change(adopted.basis, study.plan, study.families):
+def require_fitted_for(
+    adopted: Adopted,
+    name: str,
+    plan: Plan,
+    families: Mapping[str, Params],
+    paths: tuple[Path, Path],
+) -> None:
+    """Refuse draws that were fitted for another plan. `paths` are the plan's and the draws'."""
+    plan_path, draws_path = paths
+    if change := first_change(adopted.basis, plan, families):
         raise InputError(
-            f"{study.plan_path}: {change} has changed since {study.posterior_path} was fitted. "
-            f"Fit again with `trajsim tune {study.name} --adopt`, or undo the change and try it "
+            f"{plan_path}: {change} has changed since {draws_path} was fitted. "
+            f"Fit again with `trajsim tune {name} --adopt`, or undo the change and try it "
             "with --set."
         )
-    _refuse_copied_values(study, adopted)
-    return adopted
+    _refuse_copied_values(adopted, name, plan, plan_path)
 
 
-def _refuse_copied_values(study: "Study", adopted: Adopted) -> None:
+def _refuse_copied_values(adopted: Adopted, name: str, plan: Plan, plan_path: Path) -> None:
     """A copy of a fitted value stays put while the original moves with each draw.
 
     A comparison of the two families would then show that movement as if it were a difference.
     """
-    for added in study.plan.families.keys() - adopted.basis.families.keys():
-        for key, value in flatten(study.plan.families[added]).items():
+    for added in plan.families.keys() - adopted.basis.families.keys():
+        for key, value in flatten(plan.families[added]).items():
             for fitted, values in adopted.basis.families.items():
                 if f"{fitted}.{key}" in adopted.draws and values.get(key) == value:
                     raise InputError(
-                        f"{study.plan_path}: {added}.{key} copies the fitted value of "
+                        f"{plan_path}: {added}.{key} copies the fitted value of "
                         f"{fitted}.{key}, and would not follow its draws. To ask what if {fitted} "
-                        f"were changed, use `trajsim predict {study.name} --set …` or a control."
+                        f"were changed, use `trajsim predict {name} --set …` or a control."
                     )
-
-
-def varied_in(setting: "Setting") -> Varied:
-    """The draws, less those of parameters that the setting has changed or taken away.
-
-    A family that was added after the fit follows the shared draws, unless it has its own value.
-    """
-    adopted, plan = setting.study.posterior, setting.study.plan
-    varied: dict[str, dict[str, NDArray[np.float64]]] = {name: {} for name in setting.families}
-    if adopted is None:
-        return varied
-    planned = replace(setting, families=setting.study.families)
-    for path, column in adopted.draws.items():
-        families, key = planned.parameter(path)
-        for family in families:
-            is_own = family not in adopted.basis.families and key in flatten(plan.families[family])
-            is_gone = key not in setting.families[family].parameter_table()
-            if not (is_own or is_gone or (family, key) in setting.overridden):
-                varied[family][key] = np.array(column)
-    return varied
-
-
-def in_world(setting: "Setting", varied: Varied, number: int) -> "Setting":
-    """The setting with the parameters of one draw. After the last draw comes the first again."""
-    if not any(varied.values()):
-        return setting
-    families = dict(setting.families)
-    for family, columns in varied.items():
-        if values := {key: float(own[number % len(own)]) for key, own in columns.items()}:
-            families[family] = families[family].with_values(values, f"{family}.")
-    return replace(setting, families=families)

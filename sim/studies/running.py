@@ -1,6 +1,5 @@
 """Running a study: its replicates, the same at the paper's size, and each control."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,11 +10,10 @@ from sim.core.parallel import Progress, no_progress, ordered_map, spans
 from sim.output.files import PathLike
 from sim.studies.ensemble import claims_true_values
 from sim.studies.plan import MAX_REPLICATES
-from sim.studies.posterior import in_world, varied_in
 from sim.studies.result import Result
-from sim.studies.setting import Setting
+from sim.studies.setting import Setting, Varied, in_replicates, varied_in
 from sim.studies.study import Study, load
-from sim.studies.verdicts import Columns, to_columns
+from sim.studies.verdicts import Columns
 
 _BATCHES = 25  # a setting's replicates go to the threads in about this many pieces
 
@@ -77,12 +75,7 @@ def run_study(
 
 
 def control_settings(main: Setting) -> dict[str, Setting]:
-    return {
-        control.id: main.changed(
-            control.set, f"{main.study.plan_path}: controls[{control.id}].set: "
-        )
-        for control in main.study.plan.controls
-    }
+    return {control.id: main.under(control.id) for control in main.study.plan.controls}
 
 
 def check_measurements(main: Setting) -> None:
@@ -110,11 +103,9 @@ def run_settings(
     def run_batch(batch: tuple[int, int, int]) -> Columns:
         index, start, count = batch
         setting, needed, only = jobs[index]
-        rows = [
-            in_world(setting, varied[index], number).measure(number, needed, only)
-            for number in range(start, start + count)
-        ]
-        return to_columns(rows, needed if only else dict.fromkeys(itertools.chain(*rows, needed)))
+        found = _replicates(setting, varied[index], range(start, start + count), needed, only)
+        names = needed if only else dict.fromkeys([*found, *needed])
+        return {name: found.get(name, np.full(count, np.nan)) for name in names}
 
     columns: list[dict[str, Any]] = [{} for _ in jobs]
     for done, part in enumerate(ordered_map(run_batch, batches, threads)):
@@ -138,4 +129,12 @@ def replicate(study: str, number: int, *, root: PathLike | None = None) -> dict[
     setting = Setting.of(load(study, root))
     needed = setting.study.plan.measurements()
     number = check_range("number", number, 0, MAX_REPLICATES)
-    return in_world(setting, varied_in(setting), number).measure(number, needed)
+    found = _replicates(setting, varied_in(setting), range(number, number + 1), needed, False)
+    return {name: float(column[0]) for name, column in found.items()}
+
+
+def _replicates(
+    setting: Setting, draws: Varied, numbers: range, needed: Sequence[str], claims_only: bool
+) -> Columns:
+    seeds, varied = setting.seeds(numbers), in_replicates(draws, numbers)
+    return setting.evaluate(needed, seeds, varied, claims_only=claims_only, first=numbers[0])

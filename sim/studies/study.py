@@ -13,7 +13,7 @@ from sim.output.files import PathLike, read_bytes, read_text
 from sim.output.journal import complete
 from sim.studies import experiment, families
 from sim.studies.plan import NEWEST_FORMAT, Plan, parse_toml, validated
-from sim.studies.posterior import Adopted, adopted_by
+from sim.studies.posterior import Adopted, parse_adopted, require_fitted_for
 from sim.studies.record import Registration, parse_record, plan_digest, require_plain
 
 _PACKAGE = Path(__file__).parent.parent
@@ -156,7 +156,12 @@ class Study(Location):
 
     @functools.cached_property
     def posterior(self) -> Adopted | None:
-        return adopted_by(self)
+        if self.draws is None:
+            return None
+        adopted = parse_adopted(self.draws, self.posterior_path)
+        paths = self.plan_path, self.posterior_path
+        require_fitted_for(adopted, self.name, self.plan, self.families, paths)
+        return adopted
 
     def family(self, name: str) -> Params:
         return families.family(self, name)

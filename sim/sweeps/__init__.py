@@ -11,10 +11,9 @@ from sim.freezing import fresh
 from sim.model.params import plain_values
 from sim.output.files import PathLike
 from sim.output.writer import check_folder
-from sim.studies.posterior import varied_in
 from sim.studies.record import content_hash
 from sim.studies.running import check_measurements
-from sim.studies.setting import Setting
+from sim.studies.setting import Setting, varied_in
 from sim.studies.study import load
 from sim.studies.usage import digests
 from sim.sweeps.cells import Axis, check_grid, grid, jittered, run_cell

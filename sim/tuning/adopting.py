@@ -93,7 +93,7 @@ def _adopted(fit: Solution, study: Study) -> Adopted:
 def _code_behind(fit: Solution, study: Study) -> dict[str, str]:
     """The digests of the experiment and the files that it uses, if the fit ran any of it."""
     has_own_worlds = any(not model.__module__.startswith("sim.") for _, model, _ in study.worlds())
-    if fit.problem.direct and not has_own_worlds:
+    if not (fit.problem.setting.runs_experiment or has_own_worlds):
         return {}
     return code_digests(study, set(fresh.used_files(study)) - set(companions(study)))
 

@@ -11,6 +11,7 @@ from sim.parsing.account import Account
 from sim.parsing.refusal import flag
 from sim.studies.plan import PaperFigure
 from sim.studies.setting import TASKS, TRIALS, Setting
+from sim.tuning.objective import at_size
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,7 +80,7 @@ def aims_of(
         for model in paper.models:
             if model not in by_model:
                 raise InputError(f"{model} is no world, or {study.name} has no size `{TASKS}`.")
-            setting.observe(model, by_model[model], 1, 0)
+            at_size(setting.worlds_alone(), 1, setting.trials).measure(0, by_model[model])
     except InputError as error:
         raise InputError(f"{source}: {error} {unsuited}") from None
     notes = [note for model in paper.models if (note := _other_mix(setting, model, figures))]

@@ -30,7 +30,7 @@ class Fit(Fitted):
     @functools.cached_property
     def _measured(self) -> tuple[list[float], list[str]]:
         """Each target's fitted value; and the targets that were run too few times to resolve."""
-        if self._check.direct:  # the worlds are run at a size that suits the targets
+        if self._check.is_separable:  # the worlds are run at a size that suits the targets
             return self._check.predict(np.empty(0)).tolist(), []
         pairs = list(zip(self._check.targets, self._check.summaries([]), strict=True))
         noisy = [target.measurement for target, found in pairs if found.se > target.error / 3]

@@ -27,9 +27,10 @@ def least_squares(
 ) -> Fit:
     """Minimise χ². `refits` says whether the plan's leave-out schemes apply."""
     setting, figures, aimed = problem.setting, problem.figures, problem.aimed
-    parameters, fitted, direct = problem.parameters, problem.fitted, problem.direct
+    parameters, fitted = problem.parameters, problem.fitted
     plan = setting.study.plan
-    blocks = Objective(setting, aimed, parameters, direct).blocks()
+    whole = Objective(setting, figures, parameters)
+    blocks = replace(whole, targets=aimed).blocks()
     schemes = plan.tune.leave_out if refits else []
     folds = [partial(_refit, setting, aimed, s, name, fitted) for s in schemes for name in fitted]
     done, total = 0, len(blocks) + len(folds) + (2 * len(parameters) if ranges else 0)
@@ -42,7 +43,7 @@ def least_squares(
             progress(done := done + 1, total)
         return results
 
-    _check_defined(Objective(setting, figures, parameters, direct))
+    _check_defined(whole)
     bests = run_all([partial(search.best_fit, b, plan.tune.start == "plan") for b in blocks])
     rows: dict[str, dict[str, Any]] = {}
     alike, changes = [], dict(problem.sets)
@@ -59,8 +60,10 @@ def least_squares(
         changes |= refitted
 
     tuned = replace(setting.changed(changes), seed=derive(setting.seed, "check"))
-    tuned = replace(tuned, replicates=tuned.replicates * (_CHECK_FACTOR if direct else 2))
-    check = Objective(tuned, figures, [], direct)
+    tuned = replace(
+        tuned, replicates=tuned.replicates * (_CHECK_FACTOR if whole.is_separable else 2)
+    )
+    check = Objective(tuned, figures, [])
     fitted_rows = [rows[parameter.name] for parameter in parameters]
     best_values = np.array([[row["fitted"] for row in fitted_rows]])
     return Fit(problem, changes, best_values, check, fitted_rows, alike)
@@ -130,7 +133,7 @@ def _refit(
     kept = [target for target in targets if target.measurement not in left_out]
     if len(blind.offered(target.measurement for target in kept)) < len(fitted):
         raise InputError(f"{where}: each family needs a target FAMILY.STATISTIC that is kept in.")
-    objective = Objective(blind, kept, parameters_for(blind, scheme.free, fitted), direct=True)
+    objective = Objective(blind.worlds_alone(), kept, parameters_for(blind, scheme.free, fitted))
     best = search.best_fit(objective, from_plan=False)
     return {
         f"{family}{scheme.suffix}.{parameter.key}": parameter.rounded(share)

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.core.errors import InputError
-from sim.core.rng import derive
 from sim.studies.plan import PaperFigure
-from sim.studies.setting import TASKS, Setting
-from sim.studies.verdicts import Summary, summarise, to_columns
+from sim.studies.setting import TASKS, TRIALS, Setting
+from sim.studies.verdicts import Summary, summarise
 
 Vector = NDArray[np.float64]
 Free = Mapping[str, Sequence[float] | None]
@@ -103,29 +102,42 @@ def undefined(figure: PaperFigure) -> InputError:
     )
 
 
-def worlds_suffice(setting: Setting, original: Setting, names: Sequence[str]) -> bool:
-    """Whether each target is its world's own statistic, so that families can be run apart."""
-    if sum(map(len, setting.offered(names).values())) < len(names):
-        return False
+def simplest(setting: Setting, original: Setting, names: Sequence[str]) -> Setting:
+    """The setting without its experiment, if the worlds alone give these measurements.
+
+    `original` is the setting before a table added families or changed their tasks.
+    """
+    requests = [setting.request(name) for name in names]
+    if not all(requests):
+        return setting
+    if not setting.same_tasks and any(request and request.is_disagreement for request in requests):
+        return setting
     # An experiment may mean something else by such a name.
     measured = original.experiment(0)
-    for family, own in original.offered(name for name in names if name in measured).items():
-        if not _is_observed(original, family, {name: measured[name] for name in own}):
-            return False
-    return True
+    by_family = original.offered(name for name in names if name in measured)
+    if sum(map(len, by_family.values())) < sum(name in measured for name in names):
+        return setting
+    for own in by_family.values():
+        if not _worlds_agree(original, {name: measured[name] for name in own}):
+            return setting
+    return setting.worlds_alone()
 
 
-def _is_observed(setting: Setting, family: str, measured: Mapping[str, float]) -> bool:
-    """Whether the world gives the experiment's numbers in replicate 0, at one of the sizes."""
-    run = setting.run(0)
-    task_seed = run.task_seed if setting.study.plan.same_tasks else None
+def at_size(setting: Setting, tasks: int, trials: int) -> Setting:
+    """The setting with that many tasks in each of its sizes."""
+    return replace(setting, sizes=dict.fromkeys([*setting.sizes, TASKS], tasks) | {TRIALS: trials})
+
+
+def _worlds_agree(setting: Setting, measured: Mapping[str, float]) -> bool:
+    """Whether the worlds give the experiment's numbers in replicate 0, at one of the sizes."""
     others = [n for size, n in setting.sizes.items() if size != TASKS and n <= _MAX_TASKS]
     for n in [setting.sizes[TASKS], *others] if TASKS in setting.sizes else others:
+        alone = at_size(replace(setting, runs_experiment=False), n, setting.trials)
         try:
-            observed = setting.observe(family, list(measured), n, run.seed_for(family), task_seed)
+            found = alone.measure(0, list(measured))
         except InputError:  # the world has no such statistic
             return False
-        if np.allclose(observed, list(measured.values()), equal_nan=True):
+        if np.allclose([found[name] for name in measured], [*measured.values()], equal_nan=True):
             return True
     return False
 
@@ -137,8 +149,12 @@ class Objective:
     setting: Setting
     targets: Sequence[PaperFigure]
     parameters: Sequence[FreeParameter]
-    direct: bool
-    """Ask the worlds, and not the experiment."""
+
+    @functools.cached_property
+    def is_separable(self) -> bool:
+        """Whether each target is of one family's world, so that the families can be run apart."""
+        offered = self.setting.offered(self._names).values()
+        return not self.setting.runs_experiment and sum(map(len, offered)) == len(self._names)
 
     @functools.cached_property
     def tasks(self) -> int:
@@ -159,11 +175,13 @@ class Objective:
         Each remembers its answers, so moving one family's parameter reruns that family alone.
         """
 
+        large = at_size(self.setting, self.tasks, self.setting.trials)
+
         def observe(family: str, names: list[str], keys: list[str], *values: float) -> Any:
             world = self.setting.families[family].replace(**dict(zip(keys, values, strict=True)))
-            alone = replace(self.setting, families={family: world})
-            seed = derive(self.setting.seed, family)
-            return dict(zip(names, alone.observe(family, names, self.tasks, seed), strict=True))
+            alone = replace(large, families={family: world}, same_tasks=False)
+            found = alone.evaluate(names, np.array([large.seed], np.uint64))
+            return {name: found[name][0] for name in names}
 
         observers: list[Any] = []
         for family, names in self.setting.offered(self._names).items():
@@ -182,7 +200,7 @@ class Objective:
         values = [
             parameter.at(share) for parameter, share in zip(self.parameters, shares, strict=True)
         ]
-        if self.direct:
+        if self.is_separable:
             found: dict[str, float] = {}
             for observe, own in self._observers:
                 found |= observe(*(values[index] for index in own))
@@ -190,12 +208,12 @@ class Objective:
         return np.array([summary.mean for summary in self.summaries(values)])
 
     def summaries(self, values: Sequence[float]) -> list[Summary]:
-        """Each target's measurement by the experiment, with the parameters at these values."""
+        """Each target's measurement over the replicates, with the parameters at these values."""
         changes = changes_for(self.parameters, values)
         setting = replace(self.setting, targets=self._names).changed(changes)
-        rows = [setting.measure(number, self._names) for number in range(setting.replicates)]
-        columns = to_columns(rows, self._names)
-        return [summarise(columns[name]) for name in self._names]
+        columns = setting.evaluate(self._names, setting.seeds(range(setting.replicates)))
+        undefined = np.full(setting.replicates, np.nan)
+        return [summarise(columns.get(name, undefined)) for name in self._names]
 
     @functools.cached_property
     def _paper(self) -> tuple[Vector, Vector]:
@@ -219,7 +237,7 @@ class Objective:
 
     def blocks(self) -> list["Objective"]:
         """Parts that share no parameter and no target, and so can be fitted apart."""
-        if not self.direct:
+        if not self.is_separable:
             return [self]
         groups: list[set[str]] = []
         for parameter in self.parameters:

@@ -14,7 +14,7 @@ from sim.parsing.account import Account
 from sim.studies.plan import PaperFigure
 from sim.studies.setting import Setting
 from sim.tuning.aims import aims_of
-from sim.tuning.objective import Free, FreeParameter, parameters_for, worlds_suffice
+from sim.tuning.objective import Free, FreeParameter, parameters_for, simplest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,8 +30,6 @@ class Problem:
     """The families that the targets inform."""
     parameters: Sequence[FreeParameter]
     free: Mapping[str, list[float]]
-    direct: bool
-    """Ask the worlds, and not the experiment."""
     sets: Mapping[str, Any]
     """The parameters that a table sets."""
     notes: Sequence[str]
@@ -68,15 +66,10 @@ def problem_of(
             "held out and has a standard error, in the plan's `paper` or with --targets FILE."
         )
     names = [figure.measurement for figure in figures]
-    if posterior:
-        from sim.tuning.posterior.simulated import can_ask_worlds
-
-        direct = can_ask_worlds(setting, original, names)
-    else:
-        direct = worlds_suffice(setting, original, names)
-    if not direct:
+    setting = simplest(setting, original, names)
+    if setting.runs_experiment:
         setting.require(dict.fromkeys(names, source))
-    fitted = _families_of(setting, aimed) if direct else list(setting.families)
+    fitted = list(setting.families) if setting.runs_experiment else _families_of(setting, aimed)
     predicted = [name for name in _families_of(setting, figures) if name not in fitted]
     paths = _free_paths(free, plan.tune.free)
     for path in paths if free else ():
@@ -92,9 +85,7 @@ def problem_of(
     bounds = {path: _bounds_of(setting, path, limits) for path, limits in paths.items()}
     new = figures if targets is not None else [f for f in figures if f not in given]
     inputs = [Path(targets)] if isinstance(targets, str | os.PathLike) else []
-    return Problem(
-        setting, figures, fitted, parameters, bounds, direct, sets, notes, new, inputs, account
-    )
+    return Problem(setting, figures, fitted, parameters, bounds, sets, notes, new, inputs, account)
 
 
 def _holding_out(
@@ -126,10 +117,10 @@ def _names_of(setting: Setting, measurement: str) -> list[str]:
 
 
 def _families_of(setting: Setting, figures: Sequence[PaperFigure]) -> list[str]:
-    """The families that these figures are of. A figure that names none is of every world."""
+    """The families that these figures are of. A rank, for one, is of every world."""
     requests = [setting.request(figure.measurement) for figure in figures]
     named = [family for request in requests if request for family in request.families]
-    if any(request and not request.families for request in requests):
+    if any(request and request.across_agents and len(request.families) < 2 for request in requests):
         named += [name for name, world in setting.families.items() if isinstance(world, World)]
     return list(dict.fromkeys(named))
 

@@ -237,7 +237,7 @@ def test_a_plans_mistake_is_named(study, old, new, words):
 def test_tuning_asks_the_world_at_a_size_of_any_name(study):
     from sim.studies.setting import Setting
     from sim.studies.study import load
-    from sim.tuning.objective import worlds_suffice
+    from sim.tuning.objective import simplest
 
     study.write_text(PLAN.replace("tasks = 300", "many = 300").replace("same_tasks = true", ""))
     (study.parent.parent / "experiments").mkdir()
@@ -247,8 +247,8 @@ def test_tuning_asks_the_world_at_a_size_of_any_name(study):
         "    return {'weak.success': rows['success'], 'weak.score': 0.5}\n"
     )
     setting = Setting.of(load("three"))
-    assert worlds_suffice(setting, setting, ["weak.success"])
-    assert not worlds_suffice(setting, setting, ["weak.score"])
+    assert not simplest(setting, setting, ["weak.success"]).runs_experiment
+    assert simplest(setting, setting, ["weak.score"]).runs_experiment
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
@@ -263,3 +263,27 @@ def test_simulate_saves_the_rows_of_trajectories(tmp_path, monkeypatch, suffix):
         saved, rows.to_frame(), check_dtype=False, check_categorical=False
     )
     assert summary["pass^2"] == pytest.approx(rows["pass^2"])
+
+
+def test_a_claim_can_test_a_what_if(study):
+    what_if = '[[controls]]\nid = "twice"\nset = { weak.retry.attempts = 2 }\nbreaks = []\n'
+    gain = "weak.success under twice - weak.success"
+    study.write_text(PLAN.replace('"disagreement",', f'"{gain}",') + what_if)
+    result, twice = sim.run("three"), sim.run("three", set={"weak.retry.attempts": 2})
+    success = "gpt-4.1.success - weak.success"
+    assert result[gain].mean == pytest.approx(result[success].mean - twice[success].mean, abs=2e-6)
+    assert result[gain].mean > 0
+    assert result.label(gain) == "weak: success rate under twice minus success rate"
+    study.write_text(study.read_text().replace("under twice", "under twise"))
+    with pytest.raises(sim.InputError, match="Did you mean 'twice'"):
+        sim.run("three")
+
+
+@pytest.mark.parametrize("name", ["Open - Hands", "sizes", "effects", "per_rubric"])
+def test_a_family_may_have_any_name(study, name):
+    renamed = PLAN.replace("families.weak", f'families."{name}"').replace("weak", name)
+    study.write_text(renamed)
+    changes = {f"{name}.ability": -15.0, "effects.y": 0.1, "per_rubric.false_fail": 0.2}
+    result = sim.run("three", set=changes)
+    assert result.families[name].ability == -15 and result.holds
+    assert result.families["judged"].stages[0].false_fail == 0.2

@@ -12,34 +12,17 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from sim.core.errors import InputError, unknown
-from sim.model import Params, World
-from sim.model.bins import parse_bin
+from sim.model import Params, World, registry
+from sim.model.registry import PERCENT as PERCENT
+from sim.model.registry import POINTS as POINTS
+from sim.model.world import is_registered_for
 from sim.output.text import number
-from sim.studies.measurements import MINUS, owner_splits
+from sim.studies.measurements import MINUS, UNDER, Term, owner_splits, request_of, terms_of
 from sim.studies.plan import Plan
 
-PERCENT, POINTS = "%", "points"
-"""The units of a fraction and of a difference of fractions. Both are shown times 100."""
 MOST_DIGITS = 7
 
-_QUANTITIES = {
-    "success": ("success rate", PERCENT),
-    "perfect": ("perfect rate", PERCENT),
-    "score": ("mean score", PERCENT),
-    "k_eff": ("effective number of rubrics", ""),
-    "steps": ("mean length", "steps"),
-    "zero_score": ("trajectories that score zero", PERCENT),
-    "success_drop": ("drop in success rate", POINTS),
-    "perfect_drop": ("drop in perfect rate", POINTS),
-    "score_drop": ("drop in mean score", POINTS),
-    "true_success": ("true success rate", PERCENT),
-    "true_perfect": ("true perfect rate", PERCENT),
-    "true_score": ("true mean score", PERCENT),
-    "agreement": ("judge's agreement", PERCENT),
-    "disagreement": ("disagreement", PERCENT),
-}
 _NAME = re.compile(r"(?P<stem>[^\[]*)(?:\[(?P<bin>.*)\])?", re.DOTALL)
-_PASS_K = re.compile(r"pass[\^@]\d+")
 _DOT_BETWEEN_WORDS = re.compile(r"(?<!\d)\.|\.(?!\d)")
 
 
@@ -62,12 +45,26 @@ class Labels:
     def of(cls, plan: Plan, families: Mapping[str, Params]) -> Self:
         return cls(plan, families)
 
+    def terms(self, name: str) -> list[Term]:
+        what_ifs = [control.id for control in self.plan.controls]
+        return terms_of(name, lambda own: request_of(own, self.families, self.plan.sizes), what_ifs)
+
+    def _sides(self, name: str) -> list[str]:
+        """The two names of a difference, or else the name itself."""
+        return [
+            term.measurement + (UNDER + term.what_if if term.what_if else "")
+            for term in self.terms(name)
+        ]
+
     def parts(self, name: str) -> Parts:
+        first, *second = self.terms(name)
+        if second or first.what_if:
+            return Parts("", name, "", "")
         unsized, at, size = name.rpartition("@")
         if not at or size not in self.plan.sizes:
             unsized, size = name, ""
         found = _NAME.fullmatch(unsized)
-        if not found or MINUS in name:
+        if not found or (MINUS in name and not first.request):
             return Parts("", name, "", "")
         for names, quantity in owner_splits(found["stem"], self.families):
             return Parts("+".join(names), quantity, found["bin"] or "", size)
@@ -77,10 +74,15 @@ class Labels:
     def label(self, name: str) -> str:
         if name in self.plan.labels:
             return self.plan.labels[name]
-        if MINUS in name:
-            return self._difference([self.label(term) for term in name.split(MINUS)])
+        first, *second = self.terms(name)
+        if second:
+            return self._difference([self.label(side) for side in self._sides(name)])
+        if first.what_if:
+            return self.label(first.measurement) + UNDER + self._word(first.what_if)
         parts = self.parts(name)
-        label = self.quantity(parts.quantity)
+        about = _shared(parts.quantity)
+        may_be_a_total = about and about.adds_up and not first.request  # an experiment's own cost
+        label = self._word(parts.quantity) if may_be_a_total else self.quantity(parts.quantity)
         if details := self.details(parts):
             label += f" ({details})"
         return f"{self.owner(parts.owner)}: {label}" if parts.owner else label
@@ -102,9 +104,10 @@ class Labels:
         return ", ".join(map(self._word, _DOT_BETWEEN_WORDS.split(owner)))
 
     def quantity(self, quantity: str) -> str:
-        if quantity in _QUANTITIES and quantity not in self.plan.labels:
-            return _QUANTITIES[quantity][0]
-        return self._word(quantity)
+        about = _shared(quantity)
+        if about is None or about.takes_k or quantity in self.plan.labels:
+            return self._word(quantity)
+        return about.label.replace("success", "perfect") if "perfect" in quantity else about.label
 
     def details(self, parts: Parts) -> str:
         """The bin and the size, in words."""
@@ -128,12 +131,10 @@ class Labels:
         axis = numeric_axis(piece)
         if axis is None or piece in self.plan.labels:
             return self._word(piece.removeprefix("group "))
-        if axis.attribute == "length":
-            return f"length {axis.tick}"
-        if axis.attribute == "budget":
-            return f"within {axis.tick} steps"
-        noun = axis.attribute.removesuffix("s") if axis.tick == "1" else axis.attribute
-        return f"{axis.tick} {noun}"
+        about = registry.find_axis(axis.attribute)
+        assert about is not None
+        is_one = axis.tick == "1" and about.phrase.startswith("{}")
+        return (about.phrase.removesuffix("s") if is_one else about.phrase).format(axis.tick)
 
     def _word(self, word: str) -> str:
         return self.plan.labels.get(word, word.replace("_", " "))
@@ -141,8 +142,11 @@ class Labels:
     def unit(self, name: str) -> str:
         if name in self.plan.units:
             return self.plan.units[name]
-        if MINUS in name:
-            units = {self.unit(term) for term in name.split(MINUS)}
+        first, *second = self.terms(name)
+        if first.what_if and not second:
+            return self.unit(first.measurement)
+        if second:
+            units = {self.unit(side) for side in self._sides(name)}
             unit = units.pop() if len(units) == 1 else ""
             return POINTS if unit == PERCENT else unit
         parts = self.parts(name)
@@ -161,10 +165,9 @@ class Labels:
         params = self.families.get(parts.owner)
         if params is None:
             return ""
-        if _PASS_K.fullmatch(parts.quantity):
-            return PERCENT
-        if parts.quantity in _QUANTITIES:
-            return _QUANTITIES[parts.quantity][1]
+        about = registry.find_quantity(parts.quantity)
+        if about and (not about.world or _is_own(params, parts)):
+            return about.unit
         described = params.statistics if isinstance(params, World) else {}
         for form, meaning in described.items():
             if form.partition("[")[0] == parts.quantity and meaning.startswith("Fraction"):
@@ -175,7 +178,9 @@ class Labels:
         """A sentence for each key of `labels` or `units` that is no part of these names."""
         known = dict.fromkeys(self.families)
         for name in names:
-            for term in name, *name.split(MINUS):
+            terms = self.terms(name)
+            known |= dict.fromkeys(term.what_if for term in terms if term.what_if)
+            for term in name, *self._sides(name), *(term.measurement for term in terms):
                 parts = self.parts(term)
                 pieces = [piece.strip() for piece in parts.bin.split(",")]
                 groups = [piece.removeprefix("group ") for piece in pieces]
@@ -236,9 +241,20 @@ def with_unit(shown: str, unit: str) -> str:
     return f"{shown}%" if unit == PERCENT else f"{shown} {unit}".strip()
 
 
+def _shared(quantity: str) -> registry.Quantity | None:
+    about = registry.find_quantity(quantity)
+    return None if about is None or about.world else about
+
+
+def _is_own(params: Params, parts: Parts) -> bool:
+    name = f"{parts.quantity}[{parts.bin}]" if parts.bin else parts.quantity
+    return isinstance(params, World) and is_registered_for(params, name)
+
+
 def takes_bins(quantity: str) -> bool:
     """Whether numbers in its brackets select tasks, as they do for the built-in statistics."""
-    return quantity in _QUANTITIES or quantity == "rank" or bool(_PASS_K.fullmatch(quantity))
+    about = _shared(quantity)
+    return about is not None and "BIN" in about.brackets
 
 
 class Place(NamedTuple):
@@ -252,7 +268,7 @@ class Place(NamedTuple):
 def numeric_axis(piece: str) -> Place | None:
     """The place of a bin such as "rubrics 3-5", or None for one that is only a name."""
     try:
-        chosen = parse_bin(piece)
+        chosen = registry.parse_bin(piece)
     except InputError:
         return None
     if chosen.budget is not None:

@@ -129,7 +129,12 @@ class Likelihood:
         covariance = _correlation(np.nan_to_num(standard)) * np.sqrt(np.outer(variance, variance))
 
         stretch = scales.stretch(paper, tasks)
-        stated = np.array([_stated_error(figure, design.direct) for figure in figures]) * stretch
+        stated = (
+            np.array(
+                [_stated_error(figure, not design.setting.runs_experiment) for figure in figures]
+            )
+            * stretch
+        )
         own = np.maximum(stated**2 - variance, _INDEPENDENT_PART * variance)
         rounding = (_rounding(figures) * stretch) ** 2 / 12
         wins = paper * tasks * design.sizes.get(TRIALS, 1)

@@ -53,7 +53,7 @@ class Posterior(Fitted):
                 f"posterior takes at most {MAX_CELLS:,} and {MAX_PARAMETERS}. Fit fewer models, or "
                 "share more parameters, as in shared.task_sd."
             )
-        design = Tables(problem.setting, problem.figures, parameters, problem.direct)
+        design = Tables(problem.setting, problem.figures, parameters)
         prior = Prior.of(problem.setting, parameters)
         found = infer(design, prior, problem.setting.seed, threads, progress)
         draws = _rounded(prior, prior.values(found.points))
