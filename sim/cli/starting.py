@@ -19,7 +19,10 @@ _OF_TABLES = TABLES | {
 _OF_RESULTS = {
     "group": option(str, "COL", "Column of the tasks' groups, such as their domains."),
     "length": option(str, "COL", "Column of the tasks' lengths, in any unit."),
-    "steps": option(str, "COL", "Column of the steps that each trajectory took."),
+    "steps": option(str, "COL", "Column of the steps that each trajectory took, in any unit."),
+    "budget": option(float, "N", "The cap on those steps that the results ran under; 0 for none."),
+    "judge": option(str, "COL", "Column of a judge's verdicts. The plan gets a judge."),
+    "human": option(str, "COL", "Column of human labels, empty where there is none."),
 }
 
 

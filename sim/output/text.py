@@ -33,6 +33,12 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def few(names: Sequence[str], most: int = 12) -> str:
+    """The first few names, and how many more there are."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
+
+
 def markdown(text: object) -> str:
     return _MARKUP.sub(r"\\\g<0>", printable(text))
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from sim.core.errors import InputError
-from sim.model import Trajectories, statistics
-from sim.model.bins import COLUMNS, parse_bin
+from sim.model import Trajectories, registry
 from sim.model.columns import group_codes
 from sim.model.masks import MAX_RUBRICS
-from sim.papers import STEPS_CV, Paper, check_limits, measurement
+from sim.papers import Paper, check_limits
+from sim.papers.of_rows import figure_of
 from sim.papers.rows import group_label
 from sim.papers.tasks import Kind
 from sim.studies.plan import PaperFigure
@@ -23,30 +23,32 @@ _LEAST_TASKS = 10
 """In a bin that gets figures of its own."""
 _MOST_GROUP_EFFECTS = 60
 """Each agent gets an effect for each group, so many of both are left as one pool."""
-_MOST_K = 8
+_FEW_TRIALS = 8
+_TASK_AXES = ("group", "apps", "rubrics", "length")
 
 
-def paper_of(rows: Trajectories, source: str) -> tuple[Paper, list[Kind]]:
-    """Each agent's figures, and the tasks.
-
-    Args:
-        rows: Results, as `sim.read` gives them.
-        source: Their name, for the figures and for messages.
-    """
-    notes = list(getattr(rows, "notes", []))
+def scored(rows: Trajectories, source: str, notes: list[str]) -> tuple[Trajectories, int]:
+    """The trajectories that have an outcome, and the usual number of trials of a task."""
     check_limits(source, len(rows.agents), 0)
     if rows.axes:
         notes.append(f"A task's configurations ({', '.join(rows.axes)}) are treated as its trials.")
     rows = dataclasses.replace(rows, axes=())
-    scored = np.flatnonzero(~np.isnan(rows.column("success").astype(float)))
-    if not len(scored):
+    places = np.flatnonzero(~np.isnan(rows.column("success").astype(float)))
+    if not len(places):
         raise InputError(f"{source}: no trajectory has an outcome.")
-    rows = rows.take(scored)
+    rows = rows.take(places)
+    counts = np.unique(group_codes(rows, "agent", "app", "task"), return_counts=True)[1]
+    return rows, Counter(counts.tolist()).most_common(1)[0][0]
+
+
+def paper_of(
+    rows: Trajectories, trials: int, source: str, notes: list[str]
+) -> tuple[Paper, list[Kind]]:
+    """Each agent's figures, and the tasks. `rows` and `trials` are as `scored` gives them."""
     task = group_codes(rows, "app", "task")
-    trials = _usual(np.unique(group_codes(rows, "agent", "app", "task"), return_counts=True)[1])
     tasks = _task_table(rows, task, notes)
     labels = _bin_labels(tasks, len(rows.agents), notes)
-    if not any(parse_bin(label).names for label in labels):
+    if not any(registry.parse_bin(label).names for label in labels):
         tasks = tasks.drop(columns="group", errors="ignore")
 
     paper = Paper([], {}, notes, trials, {"": len(tasks)})
@@ -56,9 +58,10 @@ def paper_of(rows: Trajectories, source: str) -> tuple[Paper, list[Kind]]:
             continue
         paper.models[str(agent)] = {}
         # Success and score in bins that cover the tasks already give their overall values.
-        wanted = [(name, "") for name in overall if not labels or name not in binned]
-        for name, label in [*((name, label) for label in labels for name in binned), *wanted]:
-            if figure := _figure(own, str(agent), name, label, source):
+        names = [f"{name}[{label}]" for label in labels for name in binned]
+        names += [name for name in overall if not labels or name not in binned]
+        for name in names:
+            if figure := figure_of(own, str(agent), name, source):
                 paper.figures.append(figure)
     if len(paper.models) > 1 and math.isfinite(value := rows["disagreement"]):
         paper.figures.append(
@@ -70,25 +73,26 @@ def paper_of(rows: Trajectories, source: str) -> tuple[Paper, list[Kind]]:
     return paper, _kinds(tasks)
 
 
-def _usual(values: Any) -> Any:
-    return Counter(np.asarray(values).tolist()).most_common(1)[0][0]
-
-
 def _statistics(rows: Trajectories, trials: int) -> tuple[list[str], list[str]]:
     """The statistics to give for all tasks; and those of them to give for each bin."""
     binned = ["success"]
     if not np.array_equal(rows.column("score"), rows.column("success"), equal_nan=True):
         binned.append("score")
-    k = min(trials, _MOST_K)
     # With few trials, the other pass^k and pass@k follow from these.
+    k = min(trials, _FEW_TRIALS)
     repeats = ["pass^2", f"pass^{k}", f"pass@{k}"][: k - 1]
-    return [*binned, *repeats, *(["steps"] if rows.has("steps") else [])], binned
+    if trials > k:
+        between = [round(math.sqrt(k * trials))] if trials >= 4 * k else []
+        repeats += [f"pass{sign}{k}" for k in (*between, trials) for sign in "^@"]
+    amounts = [quantity.name for quantity in registry.amounts() if rows.has(quantity.name)]
+    return [*binned, *repeats, *amounts], binned
 
 
 def _task_table(rows: Trajectories, task: Any, notes: list[str]) -> pd.DataFrame:
     """A row for each task, with the attributes that every task has."""
     table = pd.DataFrame(index=np.unique(task))
-    for attribute, column in {"group": "group", **COLUMNS}.items():
+    for attribute in _TASK_AXES:
+        column = registry.AXES[attribute].column
         if not rows.has(column):
             continue
         values = pd.Series(rows.column(column)).groupby(task).max()
@@ -144,25 +148,6 @@ def _thirds(attribute: str, values: "pd.Series[Any]") -> list[str]:
         pairs = [(low, high - 1) for low, high in itertools.pairwise(ends)]
         closed = [str(low) if low == high else f"{low}-{high}" for low, high in pairs]
     return [prefix + label for label in (*closed, f"{ends[-1]}+")]
-
-
-def _figure(
-    rows: Trajectories, agent: str, name: str, label: str, source: str
-) -> PaperFigure | None:
-    """None where this agent has no such figure: no task in the bin, or too few trials."""
-    statistic = f"{name}[{label}]" if label else name
-    try:
-        total, n = statistics.totals(rows, statistics.parse(statistic).means)[0, :, 0].tolist()
-    except InputError:
-        return None
-    if not n:
-        return None
-    given: dict[str, Any] = {"value": round(total / n, 5), "n": int(n), "source": source}
-    if name == "score":
-        given["kind"] = "score"
-    if name == "steps":
-        given |= {"kind": "other", "se": float(f"{STEPS_CV * max(total / n, 1) / n**0.5:.3g}")}
-    return PaperFigure(measurement=measurement(agent, name, label), **given)
 
 
 def _kinds(tasks: pd.DataFrame) -> list[Kind]:

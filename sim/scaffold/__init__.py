@@ -52,7 +52,8 @@ def new(
         root: Your folder of studies; by default this one.
         **options: For a table: `n`, the number of tasks or a dict of each bin's; `trials`; `units`;
             `scale`; `columns`, each role's column; `ignore`, columns or rows to leave out; and
-            `records`, which of a file's tables. For results: the options of `sim.read`.
+            `records`, which of a file's tables. For results: the options of `sim.read`, where
+            `judge` and `human` give the plan a judge; and `budget`, the steps that were allowed.
     """
     at = _free_location(name, root)
     starts = {"--from": source, "--table": table, "--results": results}
@@ -64,11 +65,11 @@ def new(
         from sim.scaffold import from_data
 
         if table is not None:
-            paper, kinds = from_data.from_table(table, options)
+            evidence = from_data.from_table(table, options)
         else:
-            paper, kinds = from_data.from_results(results, options)
-        plan, notes = from_data.plan_for(at, paper, kinds, world)
-        account = paper.account
+            evidence = from_data.from_results(results, options)
+        plan, notes = from_data.plan_for(at, evidence, world)
+        account = evidence.paper.account
         files: Files = {at.plan_path: plan}
     elif world or options:
         flag = next(iter(options), "world").replace("_", "-")

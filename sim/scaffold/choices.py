@@ -1,70 +1,29 @@
 """What a new plan fixes, frees and assumes, given the figures that there are."""
 
-import functools
 import math
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from sim.core.errors import InputError
-from sim.model import World, statistics
-from sim.model.bins import Bin
+from sim.model import World
 from sim.model.masks import MAX_RUBRICS
-from sim.papers import Paper
-from sim.papers.tasks import Kind, totals_by
+from sim.papers.tasks import totals_by
+from sim.scaffold import effort
+from sim.scaffold.evidence import Choices, FigureKinds
 
 ASSUMED_RUBRICS = 4
 
 
-@dataclass
-class Choices:
-    """Each value comes with the comment that the plan gives it."""
-
-    shared: dict[str, tuple[Any, str]] = field(default_factory=dict)
-    free: dict[str, tuple[list[float], str]] = field(default_factory=dict)
-    assumptions: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class FigureKinds:
-    """The kinds of figure in a paper."""
-
-    paper: Paper
-    kinds: list[Kind]
-
-    @functools.cached_property
-    def parsed(self) -> list[statistics.Statistic]:
-        names = [figure.measurement for figure in self.paper.figures]
-        return [statistics.parse(_statistic(name, self.paper)) for name in names]
-
-    def has(self, quantity: str) -> bool:
-        return any(statistic.quantity == quantity for statistic in self.parsed)
-
-    @property
-    def bins(self) -> list[Bin]:
-        return [statistic.means[0].bin for statistic in self.parsed]
-
-    def is_binned_by(self, *attributes: str) -> bool:
-        return any(each.attribute in attributes for chosen in self.bins for each in chosen.ranges)
-
-    @property
-    def most_steps(self) -> float:
-        """The largest mean of steps or step budget; 0 if the figures say nothing of steps."""
-        pairs = zip(self.paper.figures, self.parsed, strict=True)
-        means = [figure.value for figure, statistic in pairs if statistic.quantity == "steps"]
-        return max([*means, *(chosen.budget or 0 for chosen in self.bins)])
-
-    def shared(self, key: str) -> str:
-        """The path of a parameter that has one value for all models."""
-        return f"shared.{key}" if len(self.paper.models) > 1 else key
-
-
-def _statistic(name: str, paper: Paper) -> str:
-    owners = [model for model in paper.models if name.startswith(f"{model}.")]
-    return name[len(max(owners, key=len)) + 1 :] if owners else name
-
-
 def choices_for(world: World, evidence: FigureKinds) -> Choices:
+    choices = _of_world(world, evidence)
+    if evidence.labels:
+        effort.add_judge(choices, evidence, evidence.labels)
+    return choices
+
+
+def _of_world(world: World, evidence: FigureKinds) -> Choices:
     if world.name == "benchmark":
         return _benchmark(evidence)
     if world.name == "rubric":
@@ -101,16 +60,13 @@ def _benchmark(evidence: FigureKinds) -> Choices:
 
     rubrics = ASSUMED_RUBRICS if has_score else 1
     lengths: list[Any] = [kind.get("length", kind.get("rubrics", rubrics)) for kind in kinds]
-    tasks = sum(kind["count"] for kind in kinds)
-    logs = [kind["count"] * math.log(length) for kind, length in zip(kinds, lengths, strict=True)]
-    log_length = math.fsum(logs) / tasks
+    logs, counts = np.log(lengths), [kind["count"] for kind in kinds]
+    log_length = float(np.average(logs, weights=counts))
+    log_length_sd = math.sqrt(np.average((logs - log_length) ** 2, weights=counts))
     # A task of length L needs log L more ability for the same success.
     centre = min(max(round(log_length), -6), 6)
     reach = min(8 + abs(centre), 15 - abs(centre))
-    choices.free["ability"] = (
-        [centre - reach, centre + reach],
-        "each model has its own",
-    )
+    choices.free["ability"] = ([centre - reach, centre + reach], "each model has its own")
     named = list(dict.fromkeys(name for chosen in evidence.bins for name in chosen.names))
     for group in list(groups)[1:] if named else ():
         comment = f"how much harder than {next(iter(groups))}; the models' are alike"
@@ -127,11 +83,11 @@ def _benchmark(evidence: FigureKinds) -> Choices:
         choices.free[shared("fatal")] = ([0, 1], "the chance that an error ends the trajectory")
     if has_score or evidence.is_binned_by("length", "rubrics", "apps"):
         choices.free[shared("length_power")] = ([0, 2], "errors grow as length to this power")
-    if evidence.most_steps:
-        most = min(float(f"{4 * evidence.most_steps / math.exp(log_length):.2g}"), 1000)
-        choices.free["pace"] = ([most / 200, most], "steps for one unit of length")
-    if any(chosen.budget for chosen in evidence.bins):
-        choices.free[shared("pace_sd")] = ([0.05, 2], "how much the pace varies")
+    tasks = effort.TaskLengths(log_length, log_length_sd)
+    if evidence.effort:
+        effort.add_steps_of_results(choices, evidence, evidence.effort, tasks)
+    else:
+        effort.add_steps_of_table(choices, evidence, tasks)
     return choices
 
 

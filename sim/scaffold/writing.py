@@ -6,7 +6,7 @@ from typing import Any
 
 from sim.output.text import counted, printable
 from sim.papers import Paper
-from sim.scaffold.choices import Choices
+from sim.scaffold.evidence import Choices
 from sim.studies.plan import PaperFigure
 
 _REPLICATES = 200
@@ -33,6 +33,7 @@ def plan_text(name: str, world: str, paper: Paper, tasks: int, choices: Choices)
         "seed = 1",
         _line("replicates", _REPLICATES, "simulated copies of the whole study"),
         _line("world", world, f"`trajsim params {world}` explains its parameters"),
+        *([_line("stages", choices.stages, "the judge")] if choices.stages else []),
         _line("same_tasks", True, "all models are tried on the same tasks"),
         "",
         "# The published figures, where n counts tasks. Add held_out = true to predict one.",
@@ -51,6 +52,7 @@ def plan_text(name: str, world: str, paper: Paper, tasks: int, choices: Choices)
     for model, own in paper.models.items():
         lines += ["", f"[families.{_key(model)}]{comment}"]
         lines += [_line(key, value) for key, value in own.items()]
+        lines += [_line(key, *entry) for key, entry in choices.own.get(model, {}).items()]
         comment = ""
     lines += [
         *("", "[tune]", "posterior = true", ""),

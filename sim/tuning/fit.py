@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sim.output.document import Document
-from sim.output.text import counted
+from sim.output.text import counted, few
 from sim.studies.result import frame
 from sim.studies.verdicts import fixed
 from sim.tuning import report
-from sim.tuning.fitted import Fitted, few
+from sim.tuning.fitted import Fitted
 from sim.tuning.objective import Objective
 
 if TYPE_CHECKING:

@@ -2,7 +2,6 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -116,9 +115,3 @@ class Fitted(Presentable):
         """
         proposal_in(Path(folder), self.setting.study)
         super().write(folder)
-
-
-def few(names: Sequence[str], most: int = 12) -> str:
-    """The first few names, and how many more there are."""
-    listed = ", ".join(names[:most])
-    return f"{listed} and {len(names) - most} more" if len(names) > most else listed

@@ -26,8 +26,8 @@ from numpy.typing import NDArray
 from sim.model import World
 from sim.model.quadrature import Quadrature
 from sim.model.world import without_stages
+from sim.output.text import few
 from sim.studies.setting import Setting
-from sim.tuning.fitted import few
 from sim.tuning.objective import FreeParameter
 from sim.tuning.posterior.emulator import logistic
 from sim.tuning.posterior.simulated import Floats

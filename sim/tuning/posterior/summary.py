@@ -10,9 +10,10 @@ import numpy as np
 from sim.core.errors import InputError
 from sim.core.parallel import Progress
 from sim.output.document import Document
+from sim.output.text import few
 from sim.studies.result import frame
 from sim.studies.verdicts import fixed
-from sim.tuning.fitted import Fitted, few
+from sim.tuning.fitted import Fitted
 from sim.tuning.objective import changes_for
 from sim.tuning.posterior import checks, report
 from sim.tuning.posterior.inference import Inference, infer
