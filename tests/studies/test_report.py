@@ -107,6 +107,23 @@ def test_a_prediction_that_was_a_target_is_doubted_where_it_is_counted(tmp_path)
     assert "1 of 1 pass.\n  - The claim C1 is labelled held-out, but heads is a tuning" in text
 
 
+@pytest.mark.parametrize(
+    ("tested", "measured", "is_open"),
+    [
+        ("lead_low", {"lead": 0.6, "lead_low": 0.3}, True),
+        ("lead_low", {"lead": 0.6, "lead_low": 0.5}, False),
+        ("lead_high", {"lead": 0.2, "lead_high": 0.3}, False),
+        ("gap", {"gap": 0.6, "gap_margin": 0.3}, True),
+        ("rate_low", {"rate": 0.6, "rate_low": 0.3}, False),
+    ],
+)
+def test_a_lead_tested_without_its_margin_is_said_to_be_open(tmp_path, tested, measured, is_open):
+    plan = PLAN.replace('{ measurement = "heads"', f'{{ measurement = "{tested}"')
+    experiment = EXPERIMENT.replace('{"heads":', f'{measured} | {{"heads":')
+    text = run(tmp_path, plan=plan, experiment=experiment)._repr_markdown_()
+    assert ("is 0.600 ± 0.300. The verdict stands" in text) == is_open == ("stands" in text)
+
+
 def test_a_word_is_given_before_it_is_used_and_only_if_it_is(tmp_path):
     make_study(tmp_path, 'question = "Does the world give pass^k?"\n' + PLAN + WORDS)
     edit(tmp_path / "prereg/coins.toml", "Heads are common", "This family's heads are common")

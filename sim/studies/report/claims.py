@@ -202,7 +202,8 @@ def _rows(measurements: list[Data], evidence: Evidence) -> list[list[str]]:
 
 
 def _cautions(claim: Data, evidence: Evidence) -> list[str]:
-    return [*evidence.cautions.get(claim["id"], ()), *leads.remarks(claim, evidence)]
+    cautions = [*evidence.cautions.get(claim["id"], ()), " ".join(leads.remarks(claim, evidence))]
+    return list(filter(None, cautions))
 
 
 def _remarks(claim: Data, evidence: Evidence) -> list[str]:

@@ -1,8 +1,8 @@
 """Where a verdict on a lead says more than the data do.
 
-A condition with a `margin` is inconclusive when its threshold lies within it. A plan without one
-could only test an end of the lead's interval, or the lead in standard errors. Its verdicts stand,
-and its report says which of them the data can't decide. They are known by their names.
+A condition with a `margin` is inconclusive when its threshold lies within it. One without tests the
+bare lead, one end of its interval, or the lead in standard errors. Such a verdict stands, and the
+report says if the data can't decide it. These conditions are known by their measurements' names.
 """
 
 import re
@@ -47,9 +47,12 @@ def open_lead(condition: Data, evidence: Evidence) -> str:
 def _tested_lead(condition: Data, evidence: Evidence) -> tuple[str, float, float] | None:
     """The lead's name, its margin, and the value that it has to exceed."""
     name, summaries = condition["measurement"], evidence.summaries
-    if (end := _ONE_END.fullmatch(name)) and end["lead"] in summaries:
-        margin = abs(condition["mean"] - summaries[end["lead"]].mean)
-        return end["lead"], margin, condition["threshold"]
+    if f"{name}_margin" in summaries:
+        return name, summaries[f"{name}_margin"].mean, condition["threshold"]
+    if (end := _ONE_END.fullmatch(name)) and (lead := end["lead"]) in summaries:
+        is_an_end = lead.endswith("lead") or f"{lead}_margin" in summaries  # not a low level, say
+        margin = abs(condition["mean"] - summaries[lead].mean)
+        return (lead, margin, condition["threshold"]) if is_an_end else None
     if score := _IN_ERRORS.fullmatch(name):
         lead, error = score.expand(r"\g<stem>\g<rival>"), score.expand(r"\g<stem>_se\g<rival>")
         if lead in summaries and error in summaries:
