@@ -13,7 +13,7 @@ import pandas as pd
 
 from sim.core.errors import InputError, unknown
 from sim.output.files import PathLike
-from sim.papers import Paper, check_limits, measured
+from sim.papers import MAX_CELLS, Paper, check_limits, measured
 from sim.papers.body import Body, body_of
 from sim.papers.columns import HEADINGS, Layout
 from sim.papers.figures import figures_of
@@ -162,6 +162,9 @@ def _paper(
         layout.figures.sort(key=lambda column: column.title.statistic)
     layout.figures.sort(key=lambda column: not is_rate(column.title.statistic))
 
+    # The limit is on the figures that are used, but far too many are refused before that is known.
+    if (printed := sum(len(column.numbers) for column in layout.figures)) > 4 * MAX_CELLS:
+        check_limits(grid.source, 0, printed)
     entries = entries_of(layout, body.places, known)
     name_models(entries, families, keep_stars=is_falloff)
     fill_tasks(entries, layout, options.n, grid.caption)

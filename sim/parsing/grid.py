@@ -18,7 +18,7 @@ from sim.parsing.cells import cell_text
 from sim.parsing.pages import page_tables
 from sim.parsing.typeset import Cell, Printed, figure_in, is_missing, plain
 
-MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 2000, 500, 100_000
+MAX_TABLES, MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 100, 2000, 500, 100_000
 _LIMIT_MB, _LATEX_LIMIT_MB = 10, 1
 _WIDEST_SPAN = 100
 """HTML's authors write colspan=1000 for a heading."""
@@ -65,28 +65,36 @@ def read_grids(given: PathLike | pd.DataFrame, is_title: IsTitle) -> list[Grid]:
     """Every table of a file. `is_title` knows the usual titles, by which a header is found."""
     if isinstance(given, pd.DataFrame):
         return [_frame_grid(given, "DataFrame")]
-    path = Path(given)
-    suffix = path.suffix.lower()
+    grids = list(itertools.islice(_file_grids(Path(given), is_title), MAX_TABLES + 1))
+    if len(grids) > MAX_TABLES:
+        raise InputError(f"{given}: its tables are over the limit of {MAX_TABLES}. Give fewer.")
+    return grids
+
+
+def _file_grids(path: Path, is_title: IsTitle) -> Iterator[Grid]:
+    source, suffix = str(path), path.suffix.lower()
     if suffix in storage.PARQUET:
         names, _, rows = storage.parquet_header(path)
-        _check_size(str(path), rows, len(names))
-        return [_frame_grid(storage.parquet_columns(path, names), str(path))]
-    if suffix in storage.WORKBOOKS:
-        sheets = storage.sheets(path)
-        tables = [_delimited(text, ",", str(path), name) for name, text in sheets.items()]
-        return [g for table in tables for g in _grids(table, str(path), "row", False, is_title)]
+        _check_size(source, rows, len(names))
+        yield _frame_grid(storage.parquet_columns(path, names), source)
+    elif suffix in storage.WORKBOOKS:
+        for name, text in storage.sheets(path).items():
+            yield from _grids(_delimited(text, ",", source, name), source, "row", False, is_title)
+    else:
+        text = _FENCE.sub("", _text_of(path))
+        typeset = page_tables(text) or _latex(text, source)
+        for table in typeset or [_delimited(*_separated(text, is_title), source)]:
+            yield from _grids(table, source, "line", bool(typeset), is_title)
+
+
+def _text_of(path: Path) -> str:
     is_packed = storage.unpacked_name(path) != path
     text = storage.file_text(path) if is_packed else read_text(path, _LIMIT_MB)
     if len(text) > _LIMIT_MB * 10**6:
         raise InputError(f"{path}: its content is over the limit of {_LIMIT_MB} MB.")
     if "\0" in text:
         raise InputError(f"{path}: this is a binary file. Save the table as UTF-8 CSV.")
-    text = _FENCE.sub("", text)
-    typeset = page_tables(text) or _latex(text, str(path))
-    tables = typeset or [_delimited(*_separated(text, is_title), str(path))]
-    return [
-        g for table in tables for g in _grids(table, str(path), "line", bool(typeset), is_title)
-    ]
+    return text
 
 
 def _latex(text: str, source: str) -> list[Printed]:

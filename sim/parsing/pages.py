@@ -1,11 +1,12 @@
 """The tables of a Markdown or HTML page, cell by cell."""
 
+import bisect
 import html
 import itertools
 import re
 from html.parser import HTMLParser
 
-from sim.parsing.typeset import Cell, Printed, html_text, one_line, plain
+from sim.parsing.typeset import LONGEST_CELL, Cell, Printed, html_text, one_line, plain
 
 _RULE = re.compile(r"(?=.*[|+])(?=.*[-=])[-=:|+\s]+")
 _HEADING = re.compile(r"#{1,6} ")
@@ -24,10 +25,10 @@ def page_tables(text: str) -> list[Printed]:
         parser.feed(text)
         parser.close()
         tables += [table for table in parser.tables if table.rows]
+    headings = [at for at, line in enumerate(lines) if _HEADING.match(line)]
     for table in tables:
-        above = reversed(lines[: table.rows[0][0] - 1])
-        heading = next((line for line in above if _HEADING.match(line)), "")
-        table.caption = table.caption or plain(heading.lstrip("#"))
+        if not table.caption and (above := bisect.bisect(headings, table.rows[0][0] - 2)):
+            table.caption = plain(lines[headings[above - 1]].lstrip("#"))
     return sorted(tables, key=lambda table: table.rows[0][0])
 
 
@@ -69,7 +70,7 @@ def _cells(line: str, header: str) -> list[Cell]:
 
 
 def _without_math(cell: str) -> str:
-    if not _MATH.search(cell):
+    if len(cell) > LONGEST_CELL or not _MATH.search(cell):
         return cell
     from sim.parsing.latex import latex_text
 
