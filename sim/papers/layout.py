@@ -195,8 +195,11 @@ def _name_the_unnamed(
         _ask_what_figures_are(layout, sure, known)
     is_one_bin = len({column.title.rest for column in sure}) == 1 and not layout.models_across
     for column in sure:
-        if is_one_bin and not column.title.axis and not lacks_k(column.title.statistic):
-            column.title = replace(column.title, rest="")  # "WebArena SR" is of all the tasks
+        title = column.title
+        if is_one_bin and title.rest and not title.axis and not lacks_k(title.statistic):
+            if not column.names_a_statistic and not layout.having("statistic"):
+                layout.notes.append(f"{column.name!r} is read as {title.statistic or 'success'}.")
+            column.title = replace(title, rest="")  # "WebArena SR" is of all the tasks
 
 
 def _ask_what_figures_are(layout: Layout, columns: Sequence[Column], known: Vocabulary) -> None:

@@ -11,10 +11,10 @@ from sim.papers.columns import Column, Layout
 from sim.papers.problems import BadCellError, Problem
 from sim.papers.titles import ALL, Title, Vocabulary, is_average, is_rate, lacks_k, tasks_in
 from sim.parsing.account import PassedOver
-from sim.parsing.typeset import STARS, is_missing, name_key, unmarked
+from sim.parsing.typeset import is_missing, name_key, unmarked
 
-UNNAMED_MODEL = "agent"
-_NUMBER = r"\d+(?:\.\d+)?"
+_UNNAMED_MODEL, _EMPTY = "agent", "no figure"
+_NUMBER, _K = r"\d+(?:\.\d+)?", r"[1-9]\d{0,4}"
 
 
 @dataclass(eq=False)
@@ -74,7 +74,7 @@ class Entries:
         """As whole rows or columns where none of their figures is used, and otherwise as cells."""
         rows, columns = {e.row for e in self.used}, {e.column for e in self.used}
         found: dict[object, PassedOver] = {}
-        for row, column, reason in sorted(self.passed_over, key=lambda each: each[2] == EMPTY):
+        for row, column, reason in sorted(self.passed_over, key=lambda each: each[2] == _EMPTY):
             if column not in columns:
                 found.setdefault(column, PassedOver("column", 1, reason, repr(column.name)))
             elif row not in rows:
@@ -83,9 +83,6 @@ class Entries:
                 place = f"{column.name!r} in {places[row]}"
                 found[row, column] = PassedOver("cell", 1, reason, place)
         return list(found.values())
-
-
-EMPTY = "no figure"
 
 
 def entries_of(layout: Layout, places: Sequence[str], known: Vocabulary) -> Entries:
@@ -99,7 +96,7 @@ def entries_of(layout: Layout, places: Sequence[str], known: Vocabulary) -> Entr
         for column in layout.figures:
             entry = Entry(row, place, column, "", column.title.statistic or usual, {})
             try:
-                reason = EMPTY if is_missing(entry.cell) else _locate(entry, cells, layout, known)
+                reason = _EMPTY if is_missing(entry.cell) else _locate(entry, cells, layout, known)
             except BadCellError as fault:
                 entries.problems.append(Problem(place, str(fault)))
                 continue
@@ -145,7 +142,7 @@ def _locate(entry: Entry, cells: Mapping[str, list[str]], layout: Layout, known:
     if groups:
         entry.bin["group"] = " / ".join(groups)
     parts = [name for name in names if name and not (len(names) > 1 and is_missing(name))]
-    entry.model = " / ".join(parts) if names else UNNAMED_MODEL
+    entry.model = " / ".join(parts) if names else _UNNAMED_MODEL
     if not entry.model:
         raise BadCellError("model", "", "Name the model.")
     return ""
@@ -178,17 +175,15 @@ def _take_values(
         return [entry.bin.pop("group")] if "group" in entry.bin else []
     groups = []
     for part in filter(None, title.rest.split(" / ")):
-        k = re.fullmatch(r"(?:k ?= ?)?([1-9]\d{0,3})", part, re.IGNORECASE)
+        k = re.fullmatch(rf"(?:k ?= ?)?({_K})", part, re.IGNORECASE)
         if k and lacks_k(entry.statistic):
             entry.statistic += k[1]
         elif title.axis not in ("", "group") and re.match(r"[<>≤≥=\d]", part):
             entry.bin[title.axis] = _value_on(known.axes[title.axis], part)
         elif part.lower() not in ALL:
             groups.append(unmarked(part))
-    if lacks_k(entry.statistic) and re.fullmatch(
-        r"[1-9]\d{0,3}", k_cell := cells.get("k", [""])[0]
-    ):
-        entry.statistic += k_cell
+    if lacks_k(entry.statistic) and "k" in cells and re.fullmatch(_K, cells["k"][0]):
+        entry.statistic += cells["k"][0]
     return groups
 
 
@@ -280,34 +275,3 @@ def _read_many_rubrics_as_length(entries: Entries) -> None:
         f"A task may have at most {MAX_RUBRICS} rubrics, so the table's numbers of rubrics are "
         "read as the tasks' length."
     )
-
-
-def name_models(entries: Entries, families: Iterable[str], keep_stars: bool) -> None:
-    """Spellings of a name are one model, unless two of them each have a figure for one thing."""
-    measured: dict[str, set[tuple[str, str]]] = {}
-    for entry in entries.used:
-        measured.setdefault(entry.model, set()).add((entry.statistic, entry.label))
-    bare = {name: name.rstrip(f"{STARS} ") or name for name in measured}
-    if keep_stars or len(set(bare.values())) < len(bare):  # a star may be all that tells two apart
-        bare = {name: name for name in measured}
-    families = list(families)
-    firsts = {name_key(name): name for name in families}
-    taken = {name: set(measured[name]) for name in families if name in measured}
-    names = {}
-    for typed, own in measured.items():
-        name = bare[typed]
-        first = name if name in families else firsts.setdefault(name_key(name), name)
-        if first != name and own & taken.get(first, set()):
-            entries.notes.append(f"{name!r} and {first!r} are taken for two models.")
-            first = name
-        elif first != name:
-            entries.notes.append(f"{name!r} is taken for the model {first!r}.")
-        if first == "shared" and first not in families:  # shared.NAME is every model's parameter
-            first = "shared (model)"
-            entries.notes.append(
-                f"A plan keeps the name 'shared' for itself, so {typed!r} is {first!r}."
-            )
-        taken.setdefault(first, set()).update(own)
-        names[typed] = first
-    for entry in entries.used:
-        entry.model = names[entry.model]

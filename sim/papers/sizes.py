@@ -44,8 +44,10 @@ def _flagged(n: Tasks | None) -> dict[str, int]:
     """By the name that the user gave each bin; "" is all tasks."""
     if isinstance(n, Mapping):
         n = [f"{name}={count}" for name, count in n.items()]
+    if n is None:
+        return {}
     counts = {}
-    for text in n if isinstance(n, list | tuple) else [] if n is None else [n]:
+    for text in n if isinstance(n, list | tuple) else [n]:
         name, _, typed = (part.strip() for part in str(text).rpartition("="))
         count: Any = int(typed) if re.fullmatch(r"-?\d{1,18}", typed) else typed
         count = _MANY_TASKS if isinstance(text, _Placeholder) else count
@@ -75,7 +77,7 @@ def fill_tasks(entries: Entries, layout: Layout, n: Tasks | None, caption: str) 
     has_gap = not flagged and layout.having("n") and not all(e.has_own_tasks for e in lacking)
     if has_gap or len(lacking) == len(entries.used):
         names = list(dict.fromkeys(_name(entry) for entry in lacking if entry.subset))
-        guess = flagged.get("") or of_rows if names else tasks_in(caption)[0]
+        guess = (flagged.get("") or of_rows) if names else tasks_in(caption)[0]
         raise _ask(layout.source, names, None if has_gap else guess, lacking)
     entries.pass_over(lacking, "no number of tasks")
     example = flags(n=f"{_name(lacking[0]) or 'all'}=N")
@@ -171,7 +173,7 @@ def _ask(source: str, bins: Sequence[str], guess: int | None, lacking: Sequence[
 
 def trials_of(entries: Entries, layout: Layout, flagged: int | None) -> int:
     """One number for the table: the fewest that a row has, or the largest k if that is more."""
-    columns: list[Column] = layout.having("trials")
+    columns = layout.having("trials")
     if flagged is not None and columns:
         raise InputError(
             f"--trials: {layout.source} has the column {columns[0].name!r}. Give one or the other."

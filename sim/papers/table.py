@@ -13,19 +13,21 @@ import pandas as pd
 
 from sim.core.errors import InputError, unknown
 from sim.output.files import PathLike
-from sim.papers import MAX_CELLS, Paper, check_limits, measured
+from sim.papers import MAX_CELLS, Paper, check_limits, falloff, measured
 from sim.papers.body import Body, body_of
+from sim.papers.choosing import chosen, described
 from sim.papers.columns import HEADINGS, Layout
 from sim.papers.figures import figures_of
-from sim.papers.layout import RELEASED, assign_roles
-from sim.papers.rows import Entries, entries_of, name_models
+from sim.papers.layout import assign_roles
+from sim.papers.names import name_models
+from sim.papers.rows import Entries, entries_of
 from sim.papers.sizes import Tasks, fill_tasks, trials_of
 from sim.papers.titles import Vocabulary, is_rate
 from sim.papers.units import Units
 from sim.parsing.account import Account, PassedOver
 from sim.parsing.cells import column_key
 from sim.parsing.grid import Grid, read_grids
-from sim.parsing.refusal import Refusal, flags, with_every_problem
+from sim.parsing.refusal import flags, with_every_problem
 from sim.parsing.roles import Columns
 from sim.parsing.typeset import figure_in
 
@@ -70,79 +72,26 @@ def read_paper(
     options["ignore"] = [ignore] if isinstance(ignore, str) else list(map(str, ignore))
     known, families = Vocabulary(), list(families)
     grids = read_grids(given, lambda cell: known.is_title(cell) or cell.lower() in measured.TITLES)
+    if not grids:
+        raise InputError(
+            f"{given}: no table was found. If only spaces separate the cells, put a comma or a tab "
+            "between them, since a name may hold spaces too."
+        )
 
     def read(mended: dict[str, Any]) -> Paper:
         own = TableOptions(**mended)
-        grid = _chosen(grids, own, known, given)
-        paper = _paper(grid, own, known, families, as_released and _is_falloff(grid))
+        grid = chosen(grids, own.records, known)
+        paper = _paper(grid, own, known, families, as_released and falloff.is_falloff(grid))
         assert paper.account is not None
         others = [other for other in grids if other is not grid]
         passed = [
-            PassedOver("table", 1, "not chosen with --records", _name(each)) for each in others
+            PassedOver("table", 1, "not chosen with --records", described(each)) for each in others
         ]
         files = int(not isinstance(given, pd.DataFrame))
         passed += paper.account.passed_over
         return paper._replace(account=replace(paper.account, files=files, passed_over=passed))
 
     return with_every_problem(read, options)
-
-
-def _name(grid: Grid) -> str:
-    return f"{grid.caption[:50]!r} at {grid.header_place}" if grid.caption else grid.header_place
-
-
-def _chosen(grids: list[Grid], options: TableOptions, known: Vocabulary, given: object) -> Grid:
-    """A page's other tables, such as one of settings, are not counted as results."""
-    with_figures = [grid for grid in grids if any(line.has_figures for line in grid.body)]
-    if not grids:
-        raise InputError(
-            f"{given}: no table was found. If only spaces separate the cells, put a comma or a tab "
-            "between them, since a name may hold spaces too."
-        )
-    results = [grid for grid in with_figures if len(grids) > 1 and _holds_results(grid, known)]
-    results = results or with_figures or grids[:1]
-    listed = "; ".join(f"{number}: {_name(grid)}" for number, grid in enumerate(results[:20], 1))
-    if options.records is None:
-        if len(results) > 1:
-            raise Refusal(f"{given} has {len(results)} tables. Choose one of {listed}.", records=1)
-        return results[0]
-    wanted = str(options.records).casefold()
-    matches = [grid for number, grid in enumerate(results, 1) if wanted == str(number)]
-    matches = matches or [
-        grid for grid in grids if wanted in (grid.caption.casefold(), grid.header_place)
-    ]
-    matches = matches or [
-        grid
-        for grid in with_figures
-        if not wanted.isdecimal() and wanted in grid.caption.casefold()
-    ]
-    if len(matches) != 1:
-        raise InputError(f"--records {options.records}: give the number of one of {listed}.")
-    return matches[0]
-
-
-def _holds_results(grid: Grid, known: Vocabulary) -> bool:
-    """It names models or a statistic, or has several columns of rates."""
-    try:
-        columns = body_of(grid, (), known).columns
-    except InputError:
-        return True
-    rates = [c for c in columns if c.may_be_rates and not known.label(c.name)]
-    names_models = any(known.label(column.name) == "model" for column in columns)
-    names_a_rate = any(is_rate(own) for c in rates if (own := known.title(c.levels).statistic))
-    return names_a_rate or sum(not c.is_whole for c in rates) > 1 or bool(names_models and rates)
-
-
-def _is_falloff(grid: Grid) -> bool:
-    """Whether the table has the columns that the first release asked for."""
-    keys = {_bare(levels[-1]) for levels in grid.titles if levels}
-    return {"model", "n"} <= keys and all(
-        keys & either for either in ({"apps", "rubrics"}, {"perfect", "score"})
-    )
-
-
-def _bare(title: str) -> str:
-    return column_key(title.replace("%", "").replace("()", "").replace("[]", ""))
 
 
 def _paper(
@@ -154,7 +103,7 @@ def _paper(
         return measured.measurements_in(grid.source, body, units, options.ignore)
     layout = Layout(grid.source, body.columns, options.ignore)
     if is_falloff:
-        _keep_released_columns(layout)
+        falloff.keep_released_columns(layout)
     assign_roles(layout, options.columns, grid.caption, known)
     for column, tasks in body.sizes.items():
         column.title = replace(column.title, tasks=tasks)
@@ -187,19 +136,6 @@ def _paper(
     )
     account = _account(body, layout, entries, trials)
     return Paper(list(figures.values()), models, notes, trials, bins, account)
-
-
-def _keep_released_columns(layout: Layout) -> None:
-    keys = {_bare(column.name) for column in layout.columns}
-    known = {column_key(role) for role in RELEASED if role != "rubrics" or "apps" not in keys}
-    for column in layout.columns:
-        if _bare(column.name) not in known:
-            layout.unknown.append(column)
-            for rate in {"perfect", "score"} - keys:
-                if rate[:4] in column.name.lower():
-                    raise layout.ask(
-                        f"the column {column.name!r} is nearly {rate!r}.", rate, column
-                    )
 
 
 def _assumed(entries: Entries, layout: Layout) -> list[str]:

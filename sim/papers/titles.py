@@ -214,10 +214,9 @@ class Vocabulary:
         ]
         if not found:
             return "", " ".join(text.split())
-        # In "Accuracy (pass^4)", the k is what matters.
-        statistic, start, end = max(
-            found, key=lambda f: (f[0] not in self.statistics.values(), f[2] - f[1])
-        )
+        # The first is the column's own, except that in "Accuracy (pass^4)" the k is what matters.
+        with_k = [each for each in found if each[0] not in self.statistics.values()]
+        statistic, start, end = min(with_k or found, key=lambda each: (each[1], -each[2]))
         rest = re.sub(r"\( ?\)", " ", f"{text[:start]} {text[end:].lstrip('.')}")
         rest = " ".join(rest.split()).strip("_-–:,. ")
         return statistic, "" if self.statistic(rest) == "success" and is_rate(statistic) else rest

@@ -45,8 +45,10 @@ def rate_in(entry: Entry) -> float:
         value = to_number(figure.value)
     except ValueError as error:
         raise entry.fault(str(error)) from None
-    if figure.of is not None and (not figure.value.isdecimal() or not figure.of):
-        raise entry.fault("Give one figure in a cell.")
+    if figure.of is not None:
+        is_count = figure.value.isdecimal() and figure.of and not figure.of % (entry.tasks or 1)
+        if not is_count:
+            raise entry.fault("Give one figure in a cell, or successes over all the trials.")
     return value / (figure.of or 1)
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import multimode
@@ -122,7 +123,9 @@ def _frame_grid(frame: pd.DataFrame, source: str) -> Grid:
     levels = [title if isinstance(title, tuple) else (title,) for title in frame.columns]
     titles = [_stacked([plain(cell_text(level)) for level in own]) for own in levels]
     rows = [[plain(cell_text(value)) for value in row] for row in frame.itertuples(index=False)]
-    return Grid(source, "", titles, "header", [], list(map(Line, places, rows)), False)
+    return Grid(
+        source, "", titles, "header", [], _placed_apart(list(map(Line, places, rows))), False
+    )
 
 
 def _check_size(source: str, rows: int, columns: int) -> None:
@@ -213,7 +216,16 @@ def _unmerged(table: Printed, source: str, unit: str) -> list[Line]:
             cells.append(covered[len(cells)])
         _check_size(source, row, len(cells))
         lines.append(Line(f"{unit} {number}", cells))
-    return [line for line in lines if any(cell.strip(":-") for cell in line.cells)]
+    return _placed_apart([line for line in lines if any(cell.strip(":-") for cell in line.cells)])
+
+
+def _placed_apart(lines: list[Line]) -> list[Line]:
+    """Several rows may stand on one line, and a message or a flag must tell them apart."""
+    counts = Counter(line.place for line in lines)
+    return [
+        Line(f"{place} (#{number})", cells) if counts[place] > 1 else Line(place, cells)
+        for number, (place, cells) in enumerate(lines, 1)
+    ]
 
 
 def _grids(

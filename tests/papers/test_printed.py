@@ -128,6 +128,10 @@ UNAIDED = {
         "Model;n;SR\nowl;1.200;75,0\nwren;1 200;5,0\nTotal;2.400;80,0",
         "owl.success 75 of 1200; wren.success 5 of 1200",
     ),
+    "a second figure in brackets": (
+        "Model,n,pass@2 (pass@10)\nowl,40,75.0 (90.0)\nwren,40,5.0 (9.0)",
+        "owl.pass@2 75 of 40; wren.pass@2 5 of 40",
+    ),
     "counts over their totals": ("Model,Resolved\nowl,30/40", "owl.success 75 of 40"),
     "an interval that is no unit": (
         'Model,n,Acc (95% CI)\nowl,40,"0.75 (0.6, 0.9)"',
@@ -196,6 +200,10 @@ SUGGESTED = {
         "Model,Hours,SR\nowl,1,25%\nowl,8,50%\nwren,1,5%",
         "owl / 1.success 25 of 40; owl / 8.success 50 of 40; wren / 1.success 5 of 40",
     ),
+    "a row twice on one line": (
+        "<table><tr><td>Model<td>n<td>SR<tr><td>owl<td>40<td>75<tr><td>owl<td>40<td>5</table>",
+        "owl.success 75 of 40",
+    ),
     "two tables": (TWO_TABLES, "owl.success 75 of 40"),
     "five problems": (
         "Bird,Wins\nowl,0.75\nwren,O.2\nowl,0.75\ncrow,0.5",
@@ -254,6 +262,7 @@ def test_flags_say_what_a_table_does_not(text, options, figures):
         ("model,domain,n,SR\nOwl,x,40,75\nowl.,y,40,5", "'owl.' is taken for the model 'Owl'"),
         ("model,domain,n,SR\nowl,X,40,75\nwren,x,40,5", "'x' is taken for the group 'X'"),
         ("model,stratum,n,SR\nowl,x,40,75\nowl,y,60,5", "'stratum' is read as a group"),
+        ("model,n,Safety score\nowl,40,75", "'Safety score' is read as score"),
         ("model,n,SR\nshared,40,75", "'shared (model)'"),
         ("model,n,SR\nOwl,40,75\nowl,40,5", "taken for two models"),
         ("|model|n|SR|pass@2|\n|-|-|-|-|\n|owl|40|75|", "line 3 is short"),
@@ -337,8 +346,9 @@ def test_every_row_and_cell_is_used_or_passed_over(more, headings, form, models_
         ("model,apps,n,SR\nowl,500,9,5%\n", "limit of 100"),
         ('model,n,SR\n"owl,9,5%\nwren,9,5%\n', "never closed"),
         ("model,n,SR\nowl,40,46,5\nwren,40,30,1\n", "this row has 4"),
+        ("model,n,pass@1/pass@5\nowl,40,41/50\n", "one figure in a cell"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_what_no_flag_can_mend_is_refused_with_its_cause(text, words):
     with pytest.raises(sim.InputError, match=words):
