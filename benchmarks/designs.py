@@ -1,144 +1,114 @@
-"""Kinds of table for the posterior's benchmarks, and tables of each kind from known parameters."""
+"""Kinds of table for the posterior's benchmarks, and tables of each kind from known parameters.
 
+Every study here is written by `sim.new`, as a user's is.
+"""
+
+import math
+import tempfile
 from dataclasses import dataclass, field
-from pathlib import Path
 
-import numpy as np
-import tomlkit
+import exact
+import pandas as pd
 
+import sim
 from sim.studies.setting import Setting
 from sim.studies.study import load
+
+STUDY = "table"
+
+
+def study_of(table, folder, **options):
+    """Write a study of this DataFrame in a new folder inside `folder`, and return that."""
+    root = tempfile.mkdtemp(dir=folder)
+    sim.new(STUDY, table=table, root=root, units="fraction", **options)
+    return root
 
 
 @dataclass(frozen=True)
 class Design:
     models: int
-    sizes: dict
-    cells: dict
-    """Each model's statistics, with the n of each."""
-    free: dict
-    shared: dict = field(default_factory=dict)
-    common_cells: dict = field(default_factory=dict)
-    world: str = "benchmark"
-    truths: dict = field(default_factory=dict)
-    """Where the true values are drawn from, if not from the whole of the bounds."""
+    rows: list[dict]
+    """Each model's rows: their n, and their group or budget if they have one."""
+    columns: list[str] = field(default_factory=lambda: ["success"])
+    trials: int = 1
+    questions: tuple[str, ...] = ("success", "pass^8", "pass@100")
+    hold_out: tuple[str, ...] = ()
 
     @property
     def families(self):
         return [f"m{number}" for number in range(self.models)]
 
-    @property
-    def counts(self):
-        own = {f"{family}.{cell}": n for family in self.families for cell, n in self.cells.items()}
-        return own | self.common_cells
+    def table(self, figure):
+        """The table, to three decimals, whose cells are `figure(measurement)`."""
+        rows = []
+        for family in self.families:
+            for row in self.rows:
+                chosen = ",".join(f"{axis} {label}" for axis, label in row.items() if axis != "n")
+                suffix = f"[{chosen}]" if chosen else ""
+                cells = {
+                    name: round(figure(f"{family}.{name}{suffix}"), 3) for name in self.columns
+                }
+                rows.append({"model": family, **row, **cells})
+        return pd.DataFrame(rows)
 
-    def paths(self):
-        """Each free parameter's path, with its key under [tune.free]."""
-        return {
-            key if key.startswith("shared.") else f"{family}.{key}": key
-            for key in self.free
-            for family in self.families
-        }
+    def planned(self, folder):
+        """The setting that `new` writes for a table of this kind."""
+        root = study_of(self.table(lambda name: 0.5), folder, trials=self.trials)
+        return Setting.of(load(STUDY, root))
 
-    def random_truth(self, generator):
-        ranges = self.free | self.truths
-        return {path: generator.uniform(*ranges[key]) for path, key in self.paths().items()}
+    def random_truth(self, planned, generator):
+        """The setting with true values.
 
-    def write(self, root, table=None):
-        """Write the study `table`, whose paper has these figures."""
-        paper = [
-            {"measurement": name, "value": value, "n": self.counts[name], "source": "simulated"}
-            for name, value in (table or {}).items()
-            if np.isfinite(value)
-        ]
-        plan = {
-            "format": 2,
-            "title": "A simulated table",
-            "seed": 1,
-            "replicates": 2,
-            "world": self.world,
-            "same_tasks": True,
-            "sizes": self.sizes,
-            "paper": paper,
-            "shared": self.shared,
-            "families": {family: {} for family in self.families},
-            "tune": {"posterior": True, "free": self.free},
-        }
-        path = Path(root) / "prereg" / "table.toml"
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(tomlkit.dumps(plan))
+        Rates are uniform from 2 to 98%. On the logit scale, groups differ by a standard deviation
+        of 1, and each model deviates by 0.1 to 0.6. The rest comes from the plan's prior.
+        """
+        values = {}
+        for path, (low, high) in planned.study.plan.tune.free.items():
+            families, key = planned.parameter(path)
+            is_shared = path.startswith("shared.")
+            for own in [path] if is_shared else [f"{family}.{key}" for family in families]:
+                values[own] = generator.uniform(low, high)
+                if key in planned.families[families[0]]._scale_parameters:
+                    values[own] = low * (high / low) ** generator.random()
+        setting = planned.changed(values)
+        groups = [row["group"] for row in self.rows if "group" in row] or [""]
+        shared, deviation = generator.normal(0, 1, len(groups)), generator.uniform(0.1, 0.6)
+        for family, world in setting.families.items():
+            rate = generator.uniform(0.02, 0.98)
+            offsets = shared + generator.normal(0, deviation, len(groups))
+            logits = math.log(rate / (1 - rate)) + offsets - offsets.mean()
+            first, *others = [exact.ability_for(1 / (1 + math.exp(-x)), world) for x in logits]
+            values[f"{family}.ability"] = first
+            for group, ability in zip(groups[1:], others, strict=True):
+                values[f"{family}.effects.{group}"] = first - ability
+        return planned.changed(values)
 
-    def publish(self, root, truth, number):
-        """Run the benchmark once, and write the study with its results to three decimals."""
-        self.write(root)
-        measured = Setting.of(load("table", root)).changed(truth).measure(number, list(self.counts))
-        table = {name: round(value, 3) for name, value in measured.items()}
-        self.write(root, table)
-        return table
-
-
-def pass_k(trials, groups):
-    return {f"pass^{k}{group}": n for group, n in groups.items() for k in range(1, trials + 1)}
+    def publish(self, truth, number, folder):
+        """Run the benchmark once, and write a study of its table."""
+        names = []
+        self.table(lambda name: names.append(name) or 0.0)
+        return study_of(self.table(truth.measure(number, names).get), folder, trials=self.trials)
 
 
-_TAU = {
-    "sizes": {"tasks": 165, "trials": 4},
-    "cells": pass_k(4, {"[airline]": 50, "[retail]": 115}),
-    "shared": {"groups": "airline:50 retail:115"},
-}
+def _pass(sign, trials):
+    return [f"pass{sign}{k}" for k in range(1, trials + 1)]
+
+
+_TAU = [{"group": "airline", "n": 50}, {"group": "retail", "n": 115}]
+_GAIA = [{"group": "L1", "n": 53}, {"group": "L2", "n": 86}, {"group": "L3", "n": 26}]
 DESIGNS = {
-    # tau-bench's layout
-    "one": Design(
-        1, **_TAU, free={"ability": [-4, 5], "task_sd": [0, 4], "effects.retail": [-3, 3]}
+    "one": Design(1, _TAU, _pass("^", 4), 4),
+    "eight": Design(8, [{"n": 100}], _pass("^", 3), 3),
+    "thirty": Design(30, [{"n": 100}], questions=("success", "pass^8")),
+    "groups": Design(
+        5, _GAIA, questions=("success", "success[L3]", "pass@3"), hold_out=("m0.success[L3]",)
     ),
-    "eight": Design(
-        8,
-        {"tasks": 100, "trials": 3},
-        pass_k(3, {"": 100}),
-        {"ability": [-4, 5], "shared.task_sd": [0, 4], "shared.affinity_sd": [0, 1.5]},
-        common_cells={"disagreement": 100},
+    "budgets": Design(
+        2,
+        [{"budget": budget, "n": 361} for budget in (15, 50, 100)],
+        questions=("success[budget 30]", "success[budget 200]"),
     ),
-    "eight_by_group": Design(
-        8,
-        **_TAU,
-        free={
-            "ability": [-4, 5],
-            "shared.task_sd": [0, 4],
-            "shared.affinity_sd": [0, 1.5],
-            "shared.effects.retail": [-3, 3],
-        },
-    ),
-    # Many cells are 0 or 100%
-    "tiny": Design(
-        1, {"tasks": 20, "trials": 4}, pass_k(4, {"": 20}), {"ability": [-8, 8], "task_sd": [0, 4]}
-    ),
-    # TheAgentCompany's layout, which leaves much open
-    "scores": Design(
-        4,
-        {"tasks": 175},
-        {"success": 175, "score": 175},
-        {"ability": [-4, 5], "shared.task_sd": [0, 4], "shared.fatal": [0, 1]},
-        shared={"rubrics": 4},
-    ),
-    # MyPCBench's layout
-    "rubric": Design(
-        1,
-        {"tasks": 184},
-        {
-            f"{rate}{apps}": n
-            for apps, n in {"": 184, "[1]": 59, "[7+]": 22}.items()
-            for rate in ("perfect", "score")
-        },
-        {"slip": [0, 0.3], "stress": [0, 0.1], "stop": [0, 0.4], "correlation": [0, 1]},
-        world="rubric",
-    ),
-    # SWE-bench Verified's layout
-    "leaderboard": Design(
-        134,
-        {"tasks": 500},
-        {"success": 500},
-        {"ability": [-8, 8], "shared.task_sd": [0, 5]},
-        common_cells={"disagreement": 500},
-        truths={"ability": [-3, 2], "shared.task_sd": [1, 3]},
-    ),
+    "tiny": Design(1, [{"n": 20}], _pass("^", 4), 4),  # many cells are 0 or 100%
+    "scores": Design(4, [{"n": 175}], ["success", "score"], questions=("success", "score")),
+    "leaderboard": Design(134, [{"n": 500}], questions=("success",)),
 }

@@ -15,22 +15,23 @@ from pathlib import Path
 import exact
 import numpy as np
 import pandas as pd
-from designs import DESIGNS
+from designs import DESIGNS, STUDY, study_of
 from timing import best_times, python
 
 import sim
 
 SONNET = [0.460, 0.326, 0.263, 0.225, 0.692, 0.576, 0.509, 0.462]  # tau-bench's README
+FREE = {"ability": [-4, 5], "task_sd": [0, 4], "effects.retail": [-3, 3]}
 PYABC_GETS = 30  # times our CPU time, and then the generation that it has begun
 
 
 def commands(folder):
     contenders = {"imports": python("-c", "import numpy, numba, pandas")}
-    for name in ("one", "eight_by_group", "leaderboard"):
-        design, root = DESIGNS[name], Path(folder) / name
-        root.mkdir()
-        design.publish(root, design.random_truth(np.random.default_rng(0)), 0)
-        contenders[name] = python("-m", "sim", "tune", "table", "--root", root)
+    for name in ("one", "eight", "leaderboard"):
+        design = DESIGNS[name]
+        truth = design.random_truth(design.planned(folder), np.random.default_rng(0))
+        root = design.publish(truth, 0, folder)
+        contenders[name] = python("-m", "sim", "tune", STUDY, "--root", root)
     slowest = {"leaderboard": contenders.pop("leaderboard")}
     times = best_times(contenders, rounds=3) | best_times(slowest, rounds=0)
     for name, seconds in times.items():
@@ -38,24 +39,30 @@ def commands(folder):
 
 
 def beside_pyabc(folder, interpreter):
-    design = DESIGNS["one"]
-    table = dict(zip(design.counts, SONNET, strict=True))
-    design.write(folder, table)
-    truth = exact.marginals(design, table)
-    sim.tune("table", root=folder)  # loads the kernels
+    cells = iter(SONNET)
+    root = study_of(DESIGNS["one"].table(lambda name: next(cells)), folder)
+    counts = exact.tasks_by_wins(SONNET[:4], 50), exact.tasks_by_wins(SONNET[4:], 115)
+    grids, weights = exact.uniform_posterior(*counts, FREE.values())
+
+    def distance_of(draws):
+        pairs = zip(grids, FREE, strict=True)
+        return np.mean([exact.distance(grid, weights, draws[f"m0.{key}"]) for grid, key in pairs])
+
+    sim.tune(STUDY, root=root, free=FREE)  # loads the kernels
     started = time.process_time()
-    fits = [sim.tune("table", root=folder, seed=seed, threads=1) for seed in range(3)]
+    fits = [sim.tune(STUDY, root=root, free=FREE, seed=seed, threads=1) for seed in range(3)]
     ours = (time.process_time() - started) / len(fits)
-    goal = np.mean([exact.distance(truth, fit.draws) for fit in fits])
+    goal = np.mean([distance_of(fit.draws) for fit in fits])
     print(f"trajsim: {ours:.2f} CPU seconds, at a distance of {goal:.3f}")
     for learn in (False, True):
-        problem = {"cells": SONNET, "free": design.free, "seconds": PYABC_GETS * ours}
+        problem = {"cells": SONNET, "free": FREE, "seconds": PYABC_GETS * ours}
         script = Path(__file__).with_name("posterior_pyabc.py")
         command = [interpreter, script, json.dumps(problem | {"learn_summaries": learn})]
         lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
         for generation in map(json.loads, lines):
             draws = pd.DataFrame(generation["draws"]).add_prefix("m0.")
-            if (distance := exact.distance(truth, draws, generation["weights"])) <= goal:
+            draws = draws.sample(10**5, replace=True, weights=generation["weights"], random_state=0)
+            if (distance := distance_of(draws)) <= goal:
                 break
         print(
             f"pyabc{', learned summaries' if learn else ''}: {generation['seconds']:.1f} CPU "

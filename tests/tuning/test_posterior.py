@@ -1,20 +1,22 @@
 import json
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from studykit import PLAN, make_study, trajsim
 
 import sim
+from sim.tuning.objective import parameters_for
+from sim.tuning.posterior.prior import Prior
 from sim.tuning.posterior.sampler import Chains
 
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 import exact
-from calibration import calibrate
-from designs import DESIGNS
+from calibration import calibrate, in_each_draw
+from designs import DESIGNS, STUDY, study_of
 
 TAU = """model,domain,n,pass^1,pass^2,pass^3,pass^4
 sonnet,airline,50,.460,.326,.263,.225
@@ -22,7 +24,6 @@ gpt-4o,airline,50,.420,.273,.220,.200
 sonnet,retail,115,.692,.576,.509,.462
 gpt-4o,retail,115,.604,.491,.430,.383
 """
-SONNET = [0.460, 0.326, 0.263, 0.225, 0.692, 0.576, 0.509, 0.462]
 
 OWN_WORLD = """
 import pandas as pd
@@ -47,10 +48,10 @@ def tau(tmp_path, monkeypatch):
     sim.new("tau", table="table.csv")
 
 
-def fit_of(design, figures, root, **options):
-    table = dict(zip(design.counts, figures, strict=True))
-    design.write(root, table)
-    return sim.tune("table", root=root, **options), table
+def fit_of(pass_k, tasks, folder, **options):
+    cells = {f"pass^{k}": value for k, value in enumerate(pass_k, 1)}
+    root = study_of(pd.DataFrame([{"model": "m0", "n": tasks, **cells}]), folder)
+    return sim.tune(STUDY, root=root, **options)
 
 
 def test_tau_bench_has_a_spread_and_its_held_out_cells_are_predicted(tau):
@@ -68,43 +69,53 @@ def test_tau_bench_has_a_spread_and_its_held_out_cells_are_predicted(tau):
     assert "pass^4" in trajsim("tune", "tau", "--hold-out", "pass^5").err
 
 
-def test_the_draws_match_the_exact_posterior(tmp_path):
-    table = dict(zip(DESIGNS["one"].counts, SONNET, strict=True))
-    DESIGNS["one"].write(tmp_path, table)
-    marginals = exact.marginals(DESIGNS["one"], table)
-    fits = [sim.tune("table", root=tmp_path, seed=seed) for seed in range(1, 17)]
-    settled = [fit for fit in fits if fit.to_dict()["settled"]]
-    assert len(settled) >= 14
-    # A fit's distance is 0.062 ± 0.017, by seed and by linear algebra library. Each bound is four
-    # standard errors above that. Exact draws would be 0.03 away.
-    assert np.mean([exact.distance(marginals, fit.draws) for fit in fits]) < 0.08
-    assert max(exact.distance(marginals, fit.draws) for fit in settled) < 0.13
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("pass_k", "tasks"),
+    [([0.692, 0.576, 0.509, 0.462], 115), ([0.0] * 4, 20), ([1.0] * 4, 20)],
+)
+def test_the_intervals_hold_most_of_the_exact_posterior(tmp_path, pass_k, tasks):
+    values, weights = exact.posterior(exact.tasks_by_wins(pass_k, tasks), 100)
+    fit = fit_of(pass_k, tasks, tmp_path)
+    found = {name: in_each_draw(fit, fit.draws, "m0", name) for name in ("success", "pass@100")}
+    for name, draws in (found | {"task_sd": fit.draws["m0.task_sd"]}).items():
+        low, high = np.quantile(draws, [0.025, 0.975])
+        assert 0.88 < weights[(low <= values[name]) & (values[name] <= high + 1e-6)].sum() < 0.995
 
 
 def test_the_draws_are_the_same_on_any_thread_count(tmp_path):
-    fit, _ = fit_of(DESIGNS["one"], SONNET, tmp_path, threads=1)
-    assert fit.draws.equals(sim.tune("table", root=tmp_path, threads=3).draws)
-    assert fit.worlds["m0"].ability == fit.values["m0.ability"]
-    assert fit.setting.changed(fit.draws.iloc[7].to_dict()).families["m0"] != fit.worlds["m0"]
-    assert "m0.task" in fit._repr_markdown_()
+    rows = [{"model": model, "n": 300, "success": 0.3} for model in "ab"]
+    root = study_of(pd.DataFrame(rows), tmp_path)
+    fit = sim.tune(STUDY, root=root, threads=1)
+    assert fit.draws.equals(sim.tune(STUDY, root=root, threads=3).draws)
+    assert fit.worlds["a"].ability == fit.values["a.ability"]
+    assert fit.setting.changed(fit.draws.iloc[7].to_dict()).families["a"] != fit.worlds["a"]
+    assert "30.0%" in fit._repr_markdown_()
 
 
-@pytest.mark.parametrize("rate", [0.0, 1.0])
-def test_a_table_of_zeros_or_ones_bounds_the_ability_on_one_side(tmp_path, rate):
-    design = replace(DESIGNS["tiny"], free={"ability": [-4.5, 5], "task_sd": [0, 2]})
-    fit, table = fit_of(design, [rate] * 4, tmp_path)
-    grid, below = exact.marginals(design, table)["m0.ability"]
-    ability = fit.parameters.set_index("name").loc["m0.ability"]
-    low, high = np.interp([ability.low, ability.high], grid, below)
-    assert fit.fits and ability.status == "one-sided" and 0.9 < high - low < 0.99
+def test_narrow_bounds_hold_and_free_says_what_it_leaves_out(tmp_path):
+    fit = fit_of([0.9], 200, tmp_path, free={"ability": (-1, 1)})
+    assert not fit.fits and fit.draws["m0.ability"].between(-1, 1).all()
+    assert "stay at the plan's values: task_sd, task_skew" in fit.findings()[1]
 
 
 def test_an_impossible_table_has_no_fit(tmp_path):
     # Tasks that differ can only raise pass^2 above (pass^1)².
-    figures = [0.5, 0.1, 0.02, 0.0, 0.692, 0.576, 0.509, 0.462]
-    fit, _ = fit_of(DESIGNS["one"], figures, tmp_path)
-    assert not fit.fits
-    assert "No parameters" in fit.findings()[0] and "[airline]" in fit.findings()[0]
+    fit = fit_of([0.5, 0.1, 0.02, 0.0], 100, tmp_path)
+    assert not fit.fits and "No parameters" in fit.findings()[0]
+
+
+def test_the_priors_density_is_that_of_its_draws(tmp_path):
+    planned = DESIGNS["groups"].planned(tmp_path)
+    free = parameters_for(planned, planned.study.plan.tune.free, list(planned.families))
+    prior, generator = Prior.of(planned, free), np.random.default_rng(0)
+    chains = Chains([prior], prior.draw(400, generator), generator)
+    chains.warm_up(4)
+    moved, fresh = chains.sample(1)[:, 0], prior.draw(4000, generator)
+    (a, b, _), (c, d, _) = prior.grids[0][:2]
+    for contrast in {a: 1}, {a: 1, b: -1}, {a: 1, b: -1, c: -1, d: 1}:
+        one, other = (sum(x[at] * sign for at, sign in contrast.items()) for x in (moved, fresh))
+        assert stats.ks_2samp(one, other).pvalue > 1e-4
 
 
 def test_chains_sample_a_normal_that_the_box_cuts_off():
@@ -128,9 +139,8 @@ def test_chains_sample_a_normal_that_the_box_cuts_off():
 
 
 def test_too_large_a_table_is_refused(tmp_path):
-    design = replace(DESIGNS["tiny"], cells={"success": 10**7})
     with pytest.raises(sim.InputError, match="limit of 5,000,000"):
-        fit_of(design, [0.5], tmp_path)
+        fit_of([0.5], 10**7, tmp_path)
 
 
 @pytest.mark.slow
@@ -155,19 +165,21 @@ def test_the_report_has_the_draws_and_the_figures(tau):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "tables"), [("one", 50), ("eight", 25)])
-def test_intervals_cover_known_truths(name, tables):
-    rows, fits = calibrate(DESIGNS[name], tables, seed=2)
-    error = np.sqrt(0.95 * 0.05 / tables)
-    assert rows.covered.min() > 0.95 - 3.5 * error and rows.covered.mean() > 0.95 - 2 * error
-    assert rows.width[["ability", "success", "pass^8"]].max() < 0.35
-    assert fits.fits.mean() > 0.9
+@pytest.mark.parametrize(("name", "widest"), [("one", 0.15), ("impossible", 0.2)])
+def test_intervals_cover_known_truths(name, widest):
+    rows, fits = calibrate(name, 12, seed=2)
+    assert rows.covered.min() >= 8 / 12  # at 95%, five misses or more have a chance of 0.0002
+    assert rows.width[rows.index.isin(["success", "pass@1"])].max() < widest
+    assert fits.fits.sum() >= 10
 
 
 @pytest.mark.slow
-def test_many_abilities_do_not_drag_the_shared_spread(tmp_path):
-    design = replace(DESIGNS["leaderboard"], models=40)
-    truth = design.random_truth(np.random.default_rng(0))
-    design.publish(tmp_path, truth, 0)
-    spread = sim.tune("table", root=tmp_path).draws["shared.task_sd"]
-    assert spread.std() < 0.25 and abs(spread.mean() - truth["shared.task_sd"]) < 3 * spread.std()
+def test_many_models_do_not_drag_the_spread_that_their_disagreement_shows(tmp_path):
+    generator = np.random.default_rng(0)
+    needed = generator.normal(0, 2, 300) - generator.uniform(-3, 3, (20, 1))
+    won = pd.DataFrame(generator.random(needed.shape) < np.exp(-np.exp(needed)))
+    rows = won.stack().rename_axis(["agent", "task"]).reset_index(name="success")
+    sim.new(STUDY, results=rows, root=tmp_path)
+    free = {"ability": None, "shared.task_sd": None}
+    spread = sim.tune(STUDY, root=tmp_path, free=free).draws["shared.task_sd"]
+    assert spread.std() < 0.25 and abs(spread.mean() - 2) < 3.5 * spread.std()

@@ -23,7 +23,7 @@ from sim.tuning.posterior.simulated import Floats
 Indices = NDArray[np.intp]
 
 _TABLES_PER_TERM = 15
-_MOST_TERMS = {4: 70, 3: 170, 2: 250}  # by degree
+_MOST_TERMS = {4: 130, 3: 170, 2: 250}  # by degree
 _RIDGE = 0.1  # as if each coefficient were known to within about 3
 _NEWTON_STEPS = 7
 _CONVERGED = 0.1  # in standard errors of one table

@@ -2,9 +2,11 @@
 
 Each round simulates tables around the last round's draws, learns a likelihood from them, and
 samples it. The first starts from the prior, where the emulator fits poorly; but its misses count
-as noise, so the draws err wide. Once they stop moving, a larger round gives the result.
+as noise, so the draws err wide. Once they stop moving, a larger round gives the result, and
+fresh tables at its draws check it. If they fail, they join that round's tables for another try.
 """
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -22,10 +24,12 @@ DRAWS = 1000
 _CHAINS = 100
 _TABLES_PER_INPUT, _FEWEST_TABLES, _MOST_TABLES = 150, 600, 2000  # in an early round
 _TIMES_IN_THE_LAST_ROUND = 4
-_MOST_ROUNDS, _USUAL_ROUNDS = 10, 2
-_WIDENING = 1.3
-_MIXED = 1.1
-_THINNINGS = (2, 6, 16)
+_MOST_ROUNDS = 10
+_WIDENING, _CANDIDATES = 1.3, 3
+_IMPROVEMENT = 1.25  # in a cell's variance, from one round to the next
+_MIXED = 1.2
+_THINNINGS = (2, 4, 8)
+_UNUSUAL, _MOST_STRAYS = 0.005, 0.02
 
 
 class Inference(NamedTuple):
@@ -37,7 +41,12 @@ class Inference(NamedTuple):
     tables: Floats
     """A fresh table for each draw, with the held-out cells too."""
     settled: bool
-    """Whether the rounds stopped moving, and the chains agree."""
+    """Whether the rounds stopped moving, the chains agree, and the fresh tables bear them out."""
+
+
+class _Round(NamedTuple):
+    draws: Floats
+    likelihood: Likelihood
 
 
 @dataclass
@@ -68,37 +77,47 @@ def infer(
     progress: Progress = no_progress,
 ) -> Inference:
     """The posterior, given those of the design's figures that are not held out."""
-    aimed = replace(design, figures=[figure for figure in design.figures if not figure.held_out])
+    is_aimed = [not figure.held_out for figure in design.figures]
+    aimed = replace(design, figures=list(itertools.compress(design.figures, is_aimed)))
     generator = np.random.default_rng(derive(seed, "chains"))
     early = _tables_in_a_round(aimed)
     final = _TIMES_IN_THE_LAST_ROUND * early
-    simulator = _Simulator(prior, seed, threads, progress, _USUAL_ROUNDS * early + final + DRAWS)
+    simulator = _Simulator(prior, seed, threads, progress, 2 * early + final + DRAWS)
 
-    def explore(points: Floats, starts: Floats) -> tuple[Likelihood, Chains]:
-        likelihood = Likelihood.learn(aimed, points, simulator.tables(aimed, points), threads)
+    def explore(points: Floats, tables: Floats, starts: Floats) -> tuple[Likelihood, Chains]:
+        likelihood = Likelihood.learn(aimed, points, tables, threads)
         factors = likelihood.for_twin_chains(_CHAINS, generator), prior
         chains = Chains(factors, starts[:, -_CHAINS:], generator)
         chains.warm_up(stages=3)
         return likelihood, chains
 
-    points = draws = prior.draw(early, generator)
-    for number in range(1, _MOST_ROUNDS + 1):
-        before, draws = draws, explore(points, draws)[1].sample(3).reshape(len(draws), -1)
-        if settled := number > 1 and _alike(before, draws):
-            break
-        points = _around(draws, early, generator)
-        if number >= _USUAL_ROUNDS:
-            simulator.total += early
+    def early_round(points: Floats, starts: Floats) -> _Round:
+        likelihood, chains = explore(points, simulator.tables(aimed, points), starts)
+        return _Round(chains.sample(3).reshape(len(points), -1), likelihood)
 
-    likelihood, chains = explore(_around(draws, final, generator), draws)
-    for thinning in _THINNINGS:
-        visited = chains.sample(thinning * DRAWS // _CHAINS)[:, thinning - 1 :: thinning]
-        if mixed := disagreement_of_twins(visited) < _MIXED:
+    points = prior.draw(early, generator)
+    last = early_round(points, points)
+    for _ in range(_MOST_ROUNDS):
+        before, last = last, early_round(_around(last, early, generator), last.draws)
+        if has_stopped := _alike(before, last):
             break
-        chains.warm_up(stages=2)
-    draws = visited.reshape(len(draws), -1)
-    simulator.total = simulator.done + DRAWS
-    return Inference(draws, likelihood, simulator.tables(design, draws), settled and mixed)
+        simulator.total += early
+
+    points, draws = _around(last, final, generator), last.draws
+    tables = simulator.tables(aimed, points)
+    for thinning in _THINNINGS:
+        likelihood, chains = explore(points, tables, draws)
+        visited = chains.sample(thinning * DRAWS // _CHAINS)[:, thinning - 1 :: thinning]
+        draws = visited.reshape(len(draws), -1)
+        simulator.total = simulator.done + DRAWS
+        fresh = simulator.tables(design, draws)
+        # A polynomial can make a false fit where it has seen no table. Fresh tables there show it.
+        unusual = np.quantile(likelihood.misfit(points, tables), 1 - _UNUSUAL)
+        strays = np.mean(likelihood.misfit(draws, fresh[is_aimed]) > unusual)
+        if is_sound := strays < _MOST_STRAYS and disagreement_of_twins(visited) < _MIXED:
+            break
+        points, tables = np.hstack([points, draws]), np.hstack([tables, fresh[is_aimed]])
+    return Inference(draws, likelihood, fresh, has_stopped and bool(is_sound))
 
 
 def _tables_in_a_round(design: Tables) -> int:
@@ -109,15 +128,26 @@ def _tables_in_a_round(design: Tables) -> int:
     return max(for_curves, 2 * len(design.figures))
 
 
-def _around(draws: Floats, count: int, generator: np.random.Generator) -> Floats:
-    """Points shaped like the draws, but wider, so that the emulator knows the tails too."""
-    one, other, third = (generator.choice(draws, count, axis=1) for _ in range(3))
-    points = one + generator.uniform(0, _WIDENING, count) * (other - third)
-    return np.asarray(1 - np.abs(1 - np.abs(points)))  # folded back into the box
+def _around(last: _Round, count: int, generator: np.random.Generator) -> Floats:
+    """Points shaped like the draws, but wider, so that the emulator knows the tails too.
+
+    Where the draws lie along a curve, many such points fall far off it. Those are left out.
+    """
+    draws, likelihood = last
+    many = _CANDIDATES * count
+    one, other, third = (generator.choice(draws, many, axis=1) for _ in range(3))
+    points = one + generator.uniform(0, _WIDENING, many) * (other - third)
+    points = 1 - np.abs(1 - np.abs(points))  # folded back into the box
+    allowed = np.median(likelihood.misfit(draws)) + 10 + 2 * min(len(draws), len(likelihood.paper))
+    order = np.argsort(np.maximum(likelihood.misfit(points), allowed), kind="stable")
+    return np.asarray(points[:, order[:count]])
 
 
-def _alike(before: Floats, after: Floats) -> bool:
-    """Whether the draws have not moved, narrowed or widened by much, for 19 parameters in 20."""
-    shift = np.abs(after.mean(axis=1) - before.mean(axis=1))
-    old, new = before.std(axis=1), after.std(axis=1)
+def _alike(before: _Round, after: _Round) -> bool:
+    """Whether the emulator has stopped improving, and 19 parameters in 20 have stopped moving."""
+    old_noise, new_noise = (np.linalg.slogdet(r.likelihood.covariance)[1] for r in (before, after))
+    if (old_noise - new_noise) / len(after.likelihood.paper) > np.log(_IMPROVEMENT):
+        return False
+    shift = np.abs(after.draws.mean(axis=1) - before.draws.mean(axis=1))
+    old, new = before.draws.std(axis=1), after.draws.std(axis=1)
     return bool(np.mean((shift <= old) & (new >= 0.6 * old) & (old >= 0.6 * new)) >= 0.95)

@@ -142,8 +142,9 @@ class Benchmark(World):
         return table
 
     def _quadrature(self) -> BenchmarkQuadrature | None:
-        is_changed = replaces(self, "simulate", "draw_piece")
-        return None if is_changed else BenchmarkQuadrature(self)
+        if replaces(self, "simulate", "draw_piece"):
+            return None
+        return BenchmarkQuadrature(self.parameter_values(), task_types(self))
 
     def with_values(self, changes: Mapping[str, Any], where: str = "") -> Self:
         plain = {path: value for path, value in changes.items() if not path.startswith(_EFFECT)}

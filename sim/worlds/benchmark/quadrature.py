@@ -13,9 +13,9 @@ It is built on an even lattice, by convolving one term at a time. A task's trial
 import functools
 import math
 import pickle
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,10 +27,7 @@ from sim.model.bins import rows_in
 from sim.model.quadrature import Floats, Values
 from sim.model.trajectories import Grid
 from sim.worlds.benchmark.kernel import LEAST_SKEW
-from sim.worlds.benchmark.tasks import task_types
-
-if TYPE_CHECKING:
-    from sim.worlds.benchmark import Benchmark
+from sim.worlds.benchmark.tasks import TaskTypes
 
 MAX_LEVEL = 250
 """Of an ability or an effect: enough for a rate of 0 or 100% at the widest spreads."""
@@ -208,14 +205,16 @@ def _ability_for(groups: list[_Group], rate: Floats) -> Floats:
 class BenchmarkQuadrature:
     """See `sim.model.quadrature.Quadrature`."""
 
-    world: "Benchmark"
+    parameters: Mapping[str, Any]
+    """The world's own values, by path."""
+    types: TaskTypes
 
     def expected(self, statistic: str, values: Values) -> Floats | None:
         parsed = registry.find_statistic(statistic)
         if parsed is None or len(parsed.means) != 1 or parsed.about.of:
             return None
         term, chosen, among, k, any_of_k = parsed.means[0]
-        has_budget = self.world.budget or "budget" in values or chosen.budget is not None
+        has_budget = self.parameters["budget"] or "budget" in values or chosen.budget is not None
         if term != "success" or among or has_budget or _SHAPES_THE_TASKS & set(values):
             return None
         if (inside := self._types_in(chosen)) is None:
@@ -241,17 +240,13 @@ class BenchmarkQuadrature:
             solved[key] = effect.clip(-MAX_LEVEL, MAX_LEVEL)
         return solved
 
-    @functools.cached_property
-    def _types(self) -> Any:
-        return task_types(self.world)
-
     def _types_outside(self, effects: Collection[str]) -> NDArray[np.bool_]:
-        codes = [self._types.groups.index(key.removeprefix(EFFECT)) for key in effects]
-        return ~np.isin(self._types.for_kernel["group"], codes)
+        codes = [self.types.groups.index(key.removeprefix(EFFECT)) for key in effects]
+        return ~np.isin(self.types.for_kernel["group"], codes)
 
     def _types_in(self, chosen: registry.Bin) -> NDArray[np.bool_] | None:
         """None if the bin is empty, or selects by anything but a task's own attributes."""
-        types = self._types
+        types = self.types
         axes = {each.attribute for each in chosen.ranges}
         if not (axes <= _AXES_OF_TASKS and set(chosen.names) <= set(types.groups)):
             return None
@@ -265,9 +260,7 @@ class BenchmarkQuadrature:
     def _column(self, path: str, values: Values, count: int) -> Floats:
         if path in values:
             return np.asarray(values[path], np.float64)
-        if path.startswith(EFFECT):
-            return np.full(count, self.world.effects.get(path.removeprefix(EFFECT), 0), np.float64)
-        return np.full(count, getattr(self.world, path), np.float64)
+        return np.full(count, self.parameters.get(path, 0), np.float64)
 
     def _groups(
         self,
@@ -277,7 +270,7 @@ class BenchmarkQuadrature:
         k: int = 1,
         any_of_k: bool = False,
     ) -> list[_Group]:
-        types = self._types
+        types = self.types
         entries = np.unique(types.deal, return_counts=True)[1]
         mixes = [np.unique(tickets, return_counts=True)[1] for tickets in types.mixes]
         tasks = np.einsum("i,j,k->ijk", entries, *mixes).ravel()

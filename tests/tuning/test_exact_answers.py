@@ -1,0 +1,87 @@
+"""Ordinary tables, through `new`, `tune --adopt` and `predict`, beside their exact answers."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sim
+
+sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
+from designs import STUDY, study_of
+from posterior_grid import compared
+
+
+def predicted(table, folder, *statistics, **options):
+    root = study_of(table, folder)
+    fit = sim.tune(STUDY, root=root, adopt=True, **options)
+    return fit, sim.predict(STUDY, *statistics, root=root).predictions
+
+
+def by_level(wins):
+    rows = [
+        {"model": f"m{model}", "group": group, "n": tasks, "success": won / tasks}
+        for model, own in enumerate(wins)
+        for group, tasks, won in zip(("easy", "middling", "hard"), (50, 90, 30), own, strict=True)
+    ]
+    return pd.DataFrame(rows)
+
+
+def test_none_of_2000_ends_where_the_exact_intervals_do(tmp_path):
+    rows, fit = compared([0], 2000, tmp_path)
+    # Jeffreys gives 0.13% and Clopper-Pearson 0.18%. The draws' own error is 7% of that.
+    assert rows.right.all() and 0.0011 < rows.high[0] < 0.002
+    assert fit.parameters.status.tolist() == ["one-sided", "open", "open"]
+
+
+def test_three_models_from_none_to_all_of_20(tmp_path):
+    assert compared([0, 7, 20], 20, tmp_path)[0].right.all()
+
+
+@pytest.mark.slow
+def test_twelve_widely_spread_models(tmp_path):
+    rows, fit = compared([2, 35, *range(60, 460, 40)], 500, tmp_path)
+    assert rows.right.all() and "shared.task_sd" in fit.to_dict()["open"]
+    assert rows.low[0] == pytest.approx(0.001, abs=0.0005)
+    assert rows.high[0] == pytest.approx(0.013, abs=0.003)
+    found = rows.loc[1, ["low", "estimate", "high"]].tolist()
+    assert found == pytest.approx([0.050, 0.070, 0.095], abs=0.006)
+
+
+@pytest.mark.slow
+def test_a_twelfth_model_moves_no_other(tmp_path):
+    wins = [14, *range(305, 360, 5)]
+    table = pd.DataFrame({"model": list("abcdefghijkl"), "n": [20, *[500] * 11]})
+    table["success"] = wins / table.n
+    for models in 11, 12:
+        rows = predicted(table[:models], tmp_path)[1]
+        assert rows.estimate[0] == pytest.approx(0.695, abs=0.025)  # the exact median
+        rates = table.success[1:models]
+        exact_widths = 3.92 * np.sqrt(rates * (1 - rates) / 500)
+        assert ((rows.high - rows.low)[1:] / exact_widths).mean() == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.slow
+def test_thirty_models_of_which_many_never_succeed(tmp_path):
+    rows, _ = compared([4, *[0] * 10, *range(10, 105, 5)], 100, tmp_path)
+    assert rows.right.all() and rows.estimate[0] == pytest.approx(0.043, abs=0.006)
+
+
+@pytest.mark.slow
+def test_one_trial_by_level_leaves_the_spread_open(tmp_path):
+    table = by_level([(41, 67, 17), (43, 60, 18), (37, 55, 14), (34, 51, 12), (23, 40, 7)])
+    fit, rows = predicted(table, tmp_path, "m0.pass@3")
+    spread = fit.draws["shared.task_sd"]
+    assert spread.quantile([0.1, 0.5, 0.9]).tolist() == pytest.approx([0.5, 2.5, 4.5], abs=0.45)
+    # At a rate of 73.5%, pass@3 is 98% with no spread, and about 80% with a wide one.
+    assert rows.low[0] < 0.82 and rows.high[0] > 0.95
+
+
+def test_a_held_out_cell_learns_from_the_other_models(tmp_path):
+    table = by_level([(40, 63, 6), (36, 58, 5), (43, 68, 8), (30, 45, 3)])
+    cell = "m0.success[hard]"
+    _, rows = predicted(table, tmp_path, cell, hold_out=[cell])
+    # Its own 80% and 70% don't show that hard tasks are passed a quarter as often.
+    assert 0.05 < rows.low[0] < 0.2 < rows.high[0] < 0.5
