@@ -66,10 +66,11 @@ def write(path, n, shape):
 
 
 def analyzed(path, options):
-    """The time, and the memory beyond that of a small file, which also loads all the code."""
+    """The time and the memory beyond a small file's, which loads the code; and the time's ratio."""
     sim.analyze(pd.read_csv(path, nrows=1000), **options)
     before = peak_megabytes()
-    return cpu_seconds(sim.analyze, path, **options), peak_megabytes() - before
+    seconds, memory = cpu_seconds(sim.analyze, path, **options), peak_megabytes() - before
+    return seconds, memory, seconds / cpu_seconds(pd.read_csv, path)
 
 
 def alone(function, *arguments):
@@ -82,8 +83,7 @@ def measure(n, shape):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "results.csv"
         label, options = alone(write, path, n, shape)
-        seconds, memory = alone(analyzed, path, options)
-        ratio = seconds / alone(cpu_seconds, pd.read_csv, path)
+        seconds, memory, ratio = alone(analyzed, path, options)
     print(f"{n:>10,} rows, {label:<21}{seconds:6.1f} s{memory:7,.0f} MB{ratio:6.1f}× read_csv")
     return np.array([seconds, memory])
 
