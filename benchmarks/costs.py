@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.stats import t
 
 from sim import stats
-from sim.stats.costs import cost_per_success, mean_cost
+from sim.stats.costs import mean_and_per_success
 from sim.stats.intervals import mean_over_apps
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
@@ -51,7 +51,7 @@ def compared(rows, cost, rate):
     """For both figures: whether ours covers, whether t does, and our width over t's."""
     successes = stats.nest(rows.score, rows.task, app=rows.app)
     costs = replace(successes, score=rows.cost.to_numpy(float))
-    mean, ratio = mean_cost(costs), cost_per_success(costs, successes)
+    mean, ratio = mean_and_per_success(costs, successes)
     by_delta = (np.nan, np.nan)
     if rows.score.any():
         residuals = replace(costs, score=costs.score - ratio.value * successes.score)
@@ -77,7 +77,7 @@ def resampled(rng, agents, tasks):
 
 
 if __name__ == "__main__":
-    count, rng = int(sys.argv[1]) if sys.argv[1:] else 150, np.random.default_rng(7)
+    count, rng = int(sys.argv[1]) if sys.argv[1:] else 400, np.random.default_rng(7)
     print("| Tasks × trials | Cost: covers | t | Width | Per success: covers | t | Width |")
     for label, (apps, trials, world) in SIMULATED.items():
         copies = costed(rng, count, apps, trials, **world).groupby("agent")

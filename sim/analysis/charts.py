@@ -176,7 +176,7 @@ def against_cost(rate: str, spent: str, agents: Sequence[Mapping[str, Any]]) -> 
     else:
         axes.set_xlim(left=0)
     axes.xaxis.set_major_formatter(lambda value, _: number(value))
-    axes.set_ylim(0, min(axes.get_ylim()[1], 1))
+    axes.set_ylim(-0.02, min(axes.get_ylim()[1], 1.02))  # a bar at 0% must not lie on the axis
     axes.set(xlabel=f"Mean {spent} of a trajectory, with 95% intervals", ylabel=rate)
     figures.percent_axis(axes.yaxis)
     figure.legend(dots.values(), dots, loc="outside lower center", ncols=3)

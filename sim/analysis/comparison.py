@@ -22,9 +22,9 @@ from sim.analysis.agents import (
     task_table,
     unscored_sentences,
 )
-from sim.analysis.costs import estimate_fields, priced
+from sim.analysis.costs import estimate_fields, priced, spent_in
 from sim.analysis.findings import Block, Findings, findings_on, points, section, span
-from sim.analysis.frontier import Frontier, against_cost
+from sim.analysis.frontier import Frontier, against_cost, no_frontier
 from sim.analysis.headline import (
     ends,
     other_weighting,
@@ -174,6 +174,8 @@ def _two_agents(
 
 def _on_cost(pair: Agents, rate: str, weighting: str) -> Frontier:
     """Success against cost, and the paired difference in cost."""
+    if not any(map(spent_in, pair.values())):
+        return no_frontier()
     parts = [nested(rows, weighting=weighting) for rows in pair.values()]
     found = zip(pair, rate_intervals(parts), strict=True)
     rates = [{"agent": agent, **ends(interval)} for agent, interval in found]

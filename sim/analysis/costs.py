@@ -9,7 +9,7 @@ from sim.analysis.findings import Block, section, span
 from sim.model import registry
 from sim.model.trajectories import Trajectories
 from sim.output.text import number
-from sim.stats.costs import Estimate, cost_per_success, mean_cost
+from sim.stats.costs import Estimate, mean_and_per_success, mean_cost
 
 _UNKNOWN = Estimate(math.nan, math.nan, math.nan)
 
@@ -33,9 +33,10 @@ def cost_fields(rows: Trajectories, name: str, weighting: str) -> tuple[dict[str
     remarks = []
     if len(known):
         costs, outcomes = nested(known, name, weighting), nested(known, weighting=weighting)
-        mean = mean_cost(costs)
         if outcomes.binary:
-            per_success = cost_per_success(costs, outcomes)
+            mean, per_success = mean_and_per_success(costs, outcomes)
+        else:
+            mean = mean_cost(costs)
     if counted and not len(known):
         remarks.append(f"No scored trajectory has its {name} recorded.")
     elif len(known) < counted:

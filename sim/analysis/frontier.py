@@ -22,6 +22,10 @@ class Frontier(NamedTuple):
     notes: list[str]
 
 
+def no_frontier() -> Frontier:
+    return Frontier({"against": None, "costs": []}, [], {}, [])
+
+
 def against_cost(
     agents: Agents, rates: Sequence[Mapping[str, Any]], tests: Pairs, rate: str, weighting: str
 ) -> Frontier:
@@ -40,7 +44,7 @@ def against_cost(
         if len(known) > 1:
             break
     else:
-        return Frontier({"against": None, "costs": []}, [], {}, [])
+        return no_frontier()
     listed, notes = [], []
     for place, row in enumerate(rates):
         if place not in known:

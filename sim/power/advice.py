@@ -12,11 +12,12 @@ from sim.analysis.agents import check_choices
 from sim.analysis.findings import Findings, findings_on, share
 from sim.core.errors import InputError, check_range
 from sim.core.rng import checked_seed
+from sim.legacy.power import ARGUMENTS, PlanOptions, with_aliases, without_aliases
 from sim.power import money, report
 from sim.power import pilot as pilots
 from sim.power.designs import Design, Forecast, Judge, Population
 from sim.power.rehearsal import rehearse
-from sim.readers.columns import ReadOptions, flag
+from sim.readers.columns import flag
 from sim.readers.files import Data
 from sim.readers.reading import load
 from sim.readers.results import MAX_NAMES, Results
@@ -39,22 +40,6 @@ _RANGES = {
     "rate": (0.001, 0.999),
     "correlation": (0, 0.99),
 }
-_ALIASES = {
-    "task_variance": "scenario_variance",
-    "trial_variance": "rollout_variance",
-    "max_tasks": "max_scenarios",
-    "task_cost": "scenario_cost",
-}
-_KEY_ALIASES = _ALIASES | {"tasks": "scenarios", "trials": "rollouts", "trajectories": "episodes"}
-
-
-class PlanOptions(ReadOptions, total=False):
-    """How to read the pilot, and the arguments' aliases."""
-
-    scenario_variance: float | None
-    rollout_variance: float | None
-    max_scenarios: int | None
-    scenario_cost: float
 
 
 def plan(
@@ -117,9 +102,10 @@ def plan(
         **options: How to read the pilot, such as `axis=["theme"]`. Also the aliases
             `scenario_variance`, `rollout_variance`, `max_scenarios` and `scenario_cost`.
     """
-    given = _stated({**locals(), **options})
+    arguments = {**locals(), **options}
+    given = without_aliases({key: value for key, value in arguments.items() if value is not None})
     _check(given)
-    columns = {key: value for key, value in options.items() if key not in _ALIASES.values()}
+    columns = {key: value for key, value in options.items() if key not in ARGUMENTS.values()}
     is_judged = bool(judge or human)
     results = None
     found: dict[str, Any] = {}
@@ -136,7 +122,7 @@ def plan(
     document = listed[0] | {
         "simulated": simulated,
         "designs": listed,
-        "assumed": _with_aliases(assumed),
+        "assumed": with_aliases(assumed),
         "spend": spend,
         "judge": _judges_toll(forecast, designs[0], given),
         "notes": notes + _shortfalls(listed[0], simulated, given),
@@ -145,20 +131,6 @@ def plan(
     figures = {"designs": partial(report.figure, forecast, designs)}
     records = {"designs": listed}
     return findings_on(results, "Power analysis", document, blocks, records, figures)
-
-
-def _stated(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    given = {key: value for key, value in arguments.items() if value is not None}
-    for name, alias in _ALIASES.items():
-        if alias in given:
-            if name in given:
-                raise InputError(f"{alias} is another name for {name}. Give only one of them.")
-            given[name] = given.pop(alias)
-    return given
-
-
-def _with_aliases(fields: dict[str, Any]) -> dict[str, Any]:
-    return fields | {alias: fields[key] for key, alias in _KEY_ALIASES.items() if key in fields}
 
 
 def _check(given: Mapping[str, Any]) -> None:
@@ -321,7 +293,7 @@ def _described(design: Design, forecast: Forecast, given: Mapping[str, Any]) -> 
     }
     if given["price"]:
         fields |= money.bill(given["price"], design, _agents(given))
-    return _with_aliases(fields)
+    return with_aliases(fields)
 
 
 def _judges_toll(

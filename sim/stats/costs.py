@@ -22,8 +22,8 @@ import numpy as np
 from sim.stats import likelihood
 from sim.stats.episodes import Episodes
 from sim.stats.groups import Floats, group_means
-from sim.stats.intervals import shared_tasks
-from sim.stats.rates import rate_interval
+from sim.stats.intervals import Interval, shared_tasks
+from sim.stats.rates import rate_interval, rate_intervals
 
 _CEILING = 2
 
@@ -43,10 +43,18 @@ def _ceiling(costs: Floats) -> Any:
 
 def mean_cost(costs: Episodes) -> Estimate:
     """The mean on fresh tasks. `costs` has each trajectory's cost as its score."""
+    unit, scaled = _in_ceilings(costs)
+    return _in_money(unit, rate_interval(scaled))
+
+
+def _in_ceilings(costs: Episodes) -> tuple[float, Episodes]:
     unit = float(_ceiling(costs.task_means))
+    return unit, replace(costs, score=costs.score / (unit or 1))
+
+
+def _in_money(unit: float, found: Interval) -> Estimate:
     if not unit:
         return Estimate(0.0, math.nan, math.nan)
-    found = rate_interval(replace(costs, score=costs.score / unit))
     return Estimate(unit * found.estimate, unit * found.low, unit * found.high)
 
 
@@ -73,10 +81,19 @@ def cost_difference(first: Episodes, second: Episodes) -> Estimate:
     return Estimate(*(float(score * (below + above) - below) for score in scores))
 
 
-def cost_per_success(costs: Episodes, successes: Episodes) -> Estimate:
-    """Both are of the same trajectories. With no success, the value is NaN and `high` infinite."""
-    cost, rate = mean_cost(costs), rate_interval(successes)
-    x, y, r = cost.value, rate.estimate, _correlation(costs, successes)
+def mean_and_per_success(costs: Episodes, successes: Episodes) -> tuple[Estimate, Estimate]:
+    """`mean_cost`, and the cost per success. Both arguments are of the same trajectories.
+
+    With no success, the cost per success is NaN and its upper end infinite.
+    """
+    unit, scaled = _in_ceilings(costs)
+    of_cost, rate = rate_intervals([scaled, successes])
+    cost = _in_money(unit, of_cost)
+    return cost, _ratio(cost, rate, _correlation(scaled, successes))
+
+
+def _ratio(cost: Estimate, rate: Interval, r: float) -> Estimate:
+    x, y = cost.value, rate.estimate
     value = x / y if y else math.nan
     if math.isnan(cost.low):
         return Estimate(value, math.nan, math.nan)
