@@ -1,37 +1,17 @@
 """The verb `sweep`."""
 
 import logging
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 import sim
 from sim.cli import options, output
-from sim.core.errors import InputError
-
-
-def _axis(text: str) -> tuple[str, Any]:
-    """What one --vary flag says."""
-    path, _, given = (part.strip() for part in text.rpartition("="))
-    listed = [value.strip() for value in given.split(",")]
-    ends = [options.typed_value(part) for part in given.split(":")]
-    is_range = len(listed) == 1 and len(ends) > 1
-    if is_range and path and len(ends) == 3 and not any(isinstance(end, str) for end in ends):
-        return path, ends
-    if is_range or not path or not all(listed):
-        raise InputError(
-            f"--vary {text!r}: write PATH=LOW:HIGH:STEPS with numbers, or a list such as "
-            "budget=15,50,100."
-        )
-    return path, {"values": [options.typed_value(value) for value in listed]}
 
 
 def sweep(
     study: options.Study,
-    vary: Annotated[
-        list[str] | None,
-        Option(metavar="PATH=VALUES", help="An axis of the grid: LOW:HIGH:STEPS, or a list A,B,C."),
-    ] = None,
+    vary: options.Vary = None,
     jitter: Annotated[
         float | None,
         Option(
@@ -57,11 +37,9 @@ def sweep(
 
     Example: trajsim sweep mypcbench --vary claude.shortcut=0:0.4:9 --out map
     """
-    axes = dict(map(_axis, vary or []))
+    axes = options.axes(vary)
     if scheduler:
         logging.disable(logging.ERROR)  # Dask logs a traceback for each lost connection
-    if len(axes) < len(vary or []):
-        raise InputError("--vary names a path twice. Give each once.")
     with output.progress(study) as progress:
         done = sim.sweep(
             study,

@@ -29,6 +29,10 @@ Set = Annotated[
         "--set", metavar="PATH=VALUE", help="Change a parameter, or a study's size. Repeatable."
     ),
 ]
+Vary = Annotated[
+    list[str] | None,
+    Option(metavar="PATH=VALUES", help="Try each of A,B,C, or of LOW:HIGH:STEPS. Repeatable."),
+]
 
 
 def with_flags(flags: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -60,6 +64,30 @@ def assignments(texts: list[str] | None) -> dict[str, Any]:
             raise InputError(f"--set {text!r}: write PATH=VALUE, as in --set slip=0.05.")
         changes[path] = typed_value(value)
     return changes
+
+
+def axes(texts: list[str] | None) -> dict[str, Any]:
+    """`--vary` flags as a dict."""
+    found = dict(map(_axis, texts or []))
+    if len(found) < len(texts or []):
+        raise InputError("--vary names a path twice. Give each once.")
+    return found
+
+
+def _axis(text: str) -> tuple[str, Any]:
+    """What one --vary flag says."""
+    path, _, given = (part.strip() for part in text.rpartition("="))
+    listed = [value.strip() for value in given.split(",")]
+    ends = [typed_value(part) for part in given.split(":")]
+    is_range = len(listed) == 1 and len(ends) > 1
+    if is_range and path and len(ends) == 3 and not any(isinstance(end, str) for end in ends):
+        return path, ends
+    if is_range or not path or not all(listed):
+        raise InputError(
+            f"--vary {text!r}: write PATH=LOW:HIGH:STEPS with numbers, or a list such as "
+            "budget=15,50,100."
+        )
+    return path, {"values": [typed_value(value) for value in listed]}
 
 
 def typed_value(text: str) -> Any:

@@ -21,6 +21,7 @@ def predict(
         ),
     ] = None,
     changes: options.Set = None,
+    vary: options.Vary = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     out: options.Out = None,
@@ -30,11 +31,12 @@ def predict(
     """Answer a what-if over all the worlds that fit the data.
 
     First fit the study with `tune --adopt`. --set takes tasks, trials, stages (such as
-    per_rubric, a judge), or a parameter (such as rubrics, split, stretch or budget).
+    per_rubric, a judge), or a parameter (such as budget, retry.attempts, rubrics or stretch).
+    --vary compares several settings, and says which are worth their cost.
 
     Example: trajsim predict tau pass^8 rank --set tasks=200
     """
-    settings = options.assignments(changes)
+    settings, axes = options.assignments(changes), options.axes(vary)
     if out:
         check_folder(out, ["predictions.csv", "predictions.png", "predictions.svg"])
     with output.progress(study) as progress:
@@ -42,6 +44,7 @@ def predict(
             study,
             *statistics or [],
             set=settings,
+            vary=axes,
             seed=seed,
             root=root,
             threads=threads,

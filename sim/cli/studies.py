@@ -1,11 +1,13 @@
 """The verbs of a study's life: list, run, register, freeze, verify."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import sim
-from sim.cli import options, output
+from sim.cli import options, output, reading
 from sim.output.writer import check_folder
 
 
@@ -167,14 +169,23 @@ def freeze(
     return None
 
 
+@options.with_flags(reading.READING)
 def verify(
     studies: Annotated[
         list[str] | None,
         Argument(metavar="STUDY", help="Names from `trajsim list`.", show_default=False),
     ] = None,
+    results: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="The real experiment's results: did the claims come true?"),
+    ] = None,
+    under: Annotated[
+        str | None, Option(metavar="NAME", help="The what-if that --results were run under.")
+    ] = None,
     threads: options.Threads = None,
     root: options.Root = None,
     json: options.Json = False,
+    **how: Any,
 ) -> None:
     """Recompute frozen studies and compare the bytes.
 
@@ -185,7 +196,8 @@ def verify(
     from sim.freezing.verify import registered_only
 
     with output.progress("verify") as progress:
-        checks = sim.verify(*studies or [], root=root, threads=threads, progress=progress)
+        how |= {"results": results or None, "under": under}
+        checks = sim.verify(*studies or [], root=root, threads=threads, progress=progress, **how)
     ok = all(check.ok for check in checks)
     if json:
         output.json({"ok": ok, "studies": [check.to_dict() for check in checks]})
@@ -199,7 +211,19 @@ def verify(
                 output.item("  Checked:", f"{line}.")
             for line in check.notes:
                 output.item("  Note:", line)
+            if check.outcomes:
+                _print_outcomes(check.study, check.outcomes, root)
     for name in [] if studies else registered_only(root):
         output.warn(f"{name} is registered, but has no frozen outputs to verify.", label="note")
-    if not ok:
+    if not ok or any(each["came_true"] is False for each in checks[0].outcomes):
         raise Exit(1)
+
+
+def _print_outcomes(name: str, outcomes: Sequence[dict[str, Any]], root: Path | None) -> None:
+    from sim.freezing.outcomes import outcome_blocks
+    from sim.studies.report.labels import Labels
+    from sim.studies.study import load
+
+    study = load(name, root)
+    output.say()
+    output.blocks(outcome_blocks(outcomes, Labels.of(study.plan, study.families)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sim.core.errors import InputError
 from sim.core.jit import fresh_kernels
@@ -14,6 +14,7 @@ from sim.freezing.exported import inventory_of
 from sim.freezing.stored import (
     Files,
     damage,
+    frozen_result,
     is_of_registration,
     moved_numbers,
     results_of,
@@ -56,13 +57,16 @@ class Verification(_Outcome):
     """Each check that held, in order."""
     notes: Sequence[str] = ()
     """Amendments, changes that moved no number, and what could not be checked."""
+    outcomes: Sequence[dict[str, Any]] = ()
+    """With real results: for each claim about them, whether it came true."""
 
     @property
     def ok(self) -> bool:
         return self.cause is None
 
     def to_dict(self) -> dict[str, object]:
-        return self._asdict() | {"ok": self.ok, "checked": self.checked, "notes": self.notes}
+        found = {"checked": self.checked, "notes": self.notes, "outcomes": self.outcomes}
+        return self._asdict() | {"ok": self.ok} | found
 
 
 @dataclass
@@ -77,6 +81,9 @@ def verify(
     root: PathLike | None = None,
     threads: int | None = None,
     progress: Progress = no_progress,
+    results: Any = None,
+    under: str | None = None,
+    **options: Any,
 ) -> list[Verification]:
     """Check frozen studies against their registrations, and recompute them.
 
@@ -86,8 +93,16 @@ def verify(
         root: Your folder of studies.
         threads: How many threads to use. All cores by default.
         progress: Called with the work done and the work in all.
+        results: The real experiment's results, as `read` takes them. The study's claims are then
+            checked against them too.
+        under: The what-if that they were gathered under, if the claims name several.
+        **options: How to read them, as for `read`.
     """
     chosen = [locate(name, root) for name in studies] or _every_frozen(root)
+    if results is None and (under or options):
+        raise InputError(f"--{next(iter(options), 'under')} goes with --results.")
+    if results is not None and len(chosen) > 1:
+        raise InputError("Name the one study that these results are for.")
     checks = []
     for index, at in enumerate(chosen):
 
@@ -102,6 +117,14 @@ def verify(
             if len(chosen) == 1:
                 raise
             checks.append(Verification(at.name, "broken", str(error), [], None))
+    if results is not None and checks[0].ok:
+        from sim.freezing.outcomes import outcomes  # which needs pandas, as nothing else here does
+        from sim.readers.reading import read
+
+        rows = read(results, **options)
+        checks[0].outcomes = outcomes(frozen_result(chosen[0].name, root), rows, under)
+        account = [rows.origin.describe()] if rows.origin else []
+        checks[0].notes = [*checks[0].notes, *account, *rows.notes]
     return checks
 
 

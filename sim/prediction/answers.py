@@ -1,27 +1,34 @@
-"""A prediction's tables and figure."""
+"""A prediction as its user reads it: tables, a key to them, and figures."""
 
 import functools
 import math
-import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from sim.output import figures
-from sim.output.document import Block, Document, Paragraph, Picture, Table
+from sim.model.registry import PERCENT, POINTS
+from sim.output.document import Block, Bullets, Document, Paragraph, Picture, Table
 from sim.output.presentable import Presentable
-from sim.output.text import csv_text, percent, printable
+from sim.output.text import csv_text, percent
+from sim.prediction import pictures
+from sim.prediction.pictures import Row, grouped
 from sim.studies.report.evidence import assignments, sizes_text
-from sim.studies.report.labels import PERCENT, POINTS, Labels, scale, scaled
+from sim.studies.report.labels import Labels, scaled
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
-Row = Mapping[str, Any]
 TRUST = "See “How far to trust it” in the manual, docs/trust.md."
-_ANSWER = ("estimate", "low", "high", "run_low", "run_high")
+_TRUE = ("estimate", "low", "high")
+_ANSWER = (*_TRUE, "run_low", "run_high")
+_RERUN = ("rerun_low", "rerun_high")
 _PANELS_IN_A_FIGURE = 6
+_INTERVALS = (
+    "A mark is the estimate. Its thick bar is the 95% interval for the true value, and its thin "
+    "bar the one for a single run of the benchmark."
+)
+_CURVES = "A band is the 95% interval for the true value."
+_COSTS = "Bands and bars are 95% intervals for the true values. A filled mark is worth its cost."
 
 
 @dataclass(frozen=True)
@@ -45,154 +52,180 @@ class Prediction(Presentable):
 
     @property
     def predictions(self) -> "pd.DataFrame":
-        """A row for each family and statistic. A what-if adds unchanged_… and change_… columns."""
+        """A row for each family, statistic and varied setting.
+
+        A what-if adds unchanged_… and change_… columns, and a judge adds true_… columns.
+        """
         import pandas as pd
 
         return pd.DataFrame(self._flat)
 
     @functools.cached_property
     def _flat(self) -> list[dict[str, Any]]:
-        rows = []
-        for row in self._data["predictions"]:
+        rows, parts = self._data["predictions"], dict[str, Sequence[str]]()
+        if self._data["set"] or self._data["vary"]:
+            parts |= {"unchanged": _ANSWER, "change": _TRUE}
+        if any(row["true"] for row in rows):
+            parts["true"] = _ANSWER
+        table = []
+        for row in rows:
             flat = {key: row[key] for key in ("family", "statistic", *_ANSWER, "simulation_se")}
-            if self._data["set"]:
-                for part, keys in ("unchanged", _ANSWER), ("change", _ANSWER[:3]):
-                    flat |= {f"{part}_{key}": (row[part] or {}).get(key, math.nan) for key in keys}
-            rows.append(flat)
-        return rows
+            for part, keys in parts.items():
+                flat |= {f"{part}_{key}": (row[part] or {}).get(key, math.nan) for key in keys}
+            table.append(flat | {key: row[key] for key in _RERUN} | row["at"])
+        return table
 
     @functools.cached_property
     def _by_statistic(self) -> dict[str, list[Row]]:
         """The rows under each heading. Differences have a unit, and so a heading, of their own."""
         groups: dict[str, list[Row]] = {}
         for row in self._data["predictions"]:
-            unit = self._labels.unit(row["measurement"])
-            heading = (
-                f"{row['statistic']} ({unit})" if unit not in ("", "steps") else row["statistic"]
-            )
-            groups.setdefault(heading, []).append(row)
+            heading, unit = row["statistic"], self._labels.unit(row["measurement"])
+            if unit and unit not in heading:
+                heading += f" ({unit})"
+            name = row["family"] or "all"
+            own = [row | {"name": name}]
+            if row["true"]:
+                own = [row | {"name": f"{name}, judged"}]
+                own.append(row["true"] | {"name": f"{name}, true", "at": row["at"]})
+            groups.setdefault(heading, []).extend(own)
         return groups
 
     def summary(self) -> Document:
         return self._document([])
 
     def document(self) -> Document:
-        groups = list(self._by_statistic.items())
-        caption = (
-            "A mark is the estimate. Its thick bar is the 95% interval for the true value, and its "
-            "thin bar the one for a single run of the benchmark."
-        )
-        pictures = [
-            Picture(
-                f"predictions_{start // _PANELS_IN_A_FIGURE + 1}" if start else "predictions",
-                functools.partial(self._draw, dict(groups[start : start + _PANELS_IN_A_FIGURE])),
-                caption,
-            )
-            for start in range(0, len(groups), _PANELS_IN_A_FIGURE)
-        ]
-        return self._document(pictures)
+        data, drawn = self._data, list[Picture]()
+        by_family = grouped(data["frontier"], lambda entry: entry["family"])
+        for name, panels in _in_figures("cost", by_family):
+            draw = functools.partial(pictures.against_cost, panels, self._labels)
+            drawn.append(Picture(name, draw, _COSTS))
+        for name, panels in _in_figures("predictions", self._by_statistic):
+            if data["vary"]:
+                draw = functools.partial(pictures.curves, panels, self._labels)
+            else:
+                draw = functools.partial(pictures.intervals, panels, data["set"], self._labels)
+            drawn.append(Picture(name, draw, _CURVES if data["vary"] else _INTERVALS))
+        return self._document(drawn)
 
-    def _document(self, pictures: Sequence[Picture]) -> Document:
-        data = self._data
+    def _document(self, drawn: Sequence[Picture]) -> Document:
+        data, blocks = self._data, list[Block]()
+        if data["rejected"]:
+            blocks.append(Paragraph(data["rejected"], "The fit was rejected.", tone="bad"))
         opening = f"What if {assignments(data['set'])}. " if data["set"] else ""
         if data["worlds"] > 1:
             opening += f"Over {data['worlds']:,} worlds that fit the data."
-        blocks: list[Block] = [Paragraph(opening, "Simulated."), *pictures]
+        blocks += [Paragraph(opening, "Simulated."), *drawn]
         blocks += [self._table(heading, rows) for heading, rows in self._by_statistic.items()]
-        blocks.append(Paragraph(self._key(), tone="aside"))
+        if data["frontier"]:
+            blocks.append(_frontier_table(data["frontier"]))
+        blocks += [Bullets(self._key()), Paragraph(self._closing(), tone="aside")]
         table = csv_text(list(self._flat[0]), [list(row.values()) for row in self._flat])
         title = f"Predictions for {data['study']}"
         return Document(title, blocks, self.warnings, {"predictions.csv": table})
 
-    def _key(self) -> str:
-        data = self._data
-        sentences = []
+    def _key(self) -> list[str]:
+        """How the three intervals differ, in plain words."""
+        data, rows, lines = self._data, self._data["predictions"], []
         if data["worlds"] > 1:
-            sentences.append("In brackets is the 95% interval for the true value.")
-        sentences.append(
-            f"“One run” is what 95% of benchmark runs would show, with {sizes_text(data['sizes'])}."
-        )
-        usual = data["sizes"].get("trials", 1)
-        raised = {r["statistic"]: r["trials"] for r in data["predictions"] if r["trials"] > usual}
-        sentences += [f"A run for {name} has {trials} trials." for name, trials in raised.items()]
-        if any("first" in row for row in data["predictions"]):
-            sentences.append("“First” is the chance of first place: in truth, and in one run.")
+            lines.append(
+                "In brackets is the 95% interval for the true value: what endlessly many tasks of "
+                "this kind would show."
+            )
+        sizes = f", with {sizes_text(data['sizes'])}" if data["sizes"] else ""
+        lines.append(f"“One run” is where 95% of runs on new tasks would land{sizes}.")
+        usual = data["sizes"].get("trials", math.inf if "trials" in data["vary"] else 1)
+        raised = {row["statistic"]: row["trials"] for row in rows if row["trials"] > usual}
+        lines[-1] += "".join(f" For {name}, a run has {n:,} trials." for name, n in raised.items())
+        if any(map(_has_rerun, rows)):
+            lines.append(
+                "“Rerun” is where 95% of second runs on the same tasks would land, given what the "
+                "first run showed. Use it to judge a reproduction."
+            )
+        if any(row["true"] for row in rows):
+            lines.append("“Judged” is what the judge reports, and “true” what really happened.")
+        if any("first" in row for row in rows):
+            lines.append("“First” is the chance of first place: in truth, and in one run.")
+        if data["frontier"]:
+            lines.append(
+                "A setting is worth its cost if nothing else buys its successes more cheaply, and "
+                "it clearly gains a task or more. “Price” is the cost of each success that it adds "
+                "to the next cheaper such setting."
+            )
+        return lines
+
+    def _closing(self) -> str:
         noise = [
             row["simulation_se"] * 3.92 / (row["high"] - row["low"])
-            for row in data["predictions"]
+            for row in self._data["predictions"]
             if row["high"] > row["low"] and "first" not in row
         ]
+        closing = f"No interval covers a wrong choice of mechanisms. {TRUST}"
         if max(noise, default=0) > 0.5:
-            sentences.append("Some intervals are mostly the simulation's own error (see --json).")
-        sentences.append(f"No interval covers a wrong choice of mechanisms. {TRUST}")
-        return " ".join(sentences)
+            return f"Some intervals are mostly the simulation's own error (see --json). {closing}"
+        return closing
 
     def _table(self, heading: str, rows: Sequence[Row]) -> Table:
+        moves = any(row["change"] and any(row["change"][key] for key in _TRUE) for row in rows)
+        shows_rerun = any(map(_has_rerun, rows))
         cells = []
-        moves = any(row["change"] and any(row["change"][k] for k in _ANSWER[:3]) for row in rows)
         for row in rows:
             unit, old = self._labels.unit(row["measurement"]), row["unchanged"]
-            own = {heading: row["family"] or "all"}
-            if moves:
-                own["Unchanged"] = scaled(old["estimate"], unit) if old else "–"
-                own["What if"] = _estimate(row, unit)
-                own["Change"] = _estimate(row["change"], POINTS if unit == PERCENT else unit)
+            own = [(heading, row["name"]), *row["at"].items()]
+            if moves and not row["at"]:
+                own.append(("Unchanged", scaled(old["estimate"], unit) if old else "–"))
+                own.append(("What if", _estimate(row, unit)))
+                own.append(
+                    ("Change", _estimate(row["change"], POINTS if unit == PERCENT else unit))
+                )
             else:
-                own["Estimate"] = _estimate(row, unit)
-            own["One run"] = _span(row["run_low"], row["run_high"], unit)
+                own.append(("Estimate", _estimate(row, unit)))
+            own.append(("One run", _span(row, "run", unit)))
             if not moves and self._data["set"]:
-                own["Unchanged"] = _span(old["run_low"], old["run_high"], unit) if old else "–"
+                own.append(("One run, unchanged", _span(old, "run", unit)))
+            if shows_rerun:
+                own.append(("Rerun", _span(row, "rerun", unit)))
             if "first" in row:
-                own["First"] = f"{percent(row['first'])}, {percent(row['run_first'])}"
+                own.append(("First", f"{percent(row['first'])}, {percent(row['run_first'])}"))
             cells.append(own)
-        header = list(cells[0])
-        if not moves and self._data["set"]:
-            header[header.index("Unchanged")] = "One run, unchanged"
-        return Table(header, [list(own.values()) for own in cells])
-
-    def _draw(self, groups: Mapping[str, Sequence[Row]]) -> "Figure":
-        changes = self._data["set"]
-        title = f"What if {assignments(changes)}" if changes else "Predictions"
-        counts = [len(rows) for rows in groups.values()]
-        row_height = (0.42 if changes else 0.28) if sum(counts) <= 40 else 0.2
-        figure, axes = figures.new_figure(
-            textwrap.shorten(f"{title} (simulated)", 80),
-            rows=len(groups),
-            height=min(0.9 + 0.65 * len(groups) + row_height * sum(counts), 60),
-            height_ratios=counts,
-        )
-        for axis, (heading, rows) in zip(axes, groups.items(), strict=True):
-            for place, row in enumerate(rows):
-                factor = scale(self._labels.unit(row["measurement"]))
-                if row["unchanged"]:
-                    _draw_answer(axis, place - 0.18, row["unchanged"], factor, "Unchanged")
-                label = "What if" if changes else "Estimate"
-                _draw_answer(axis, place + (0.18 if row["unchanged"] else 0), row, factor, label)
-            names = [printable(row["family"] or "all")[:40] for row in rows]
-            axis.set_yticks(range(len(rows)), names)
-            axis.set(ylim=(len(rows) - 0.5, -0.5), xlabel=printable(heading))
-            if "first" in rows[0]:
-                axis.locator_params("x", integer=True)
-            axis.grid(False)
-            axis.grid(True, axis="x")
-        axes[0].plot([], [], color="black", alpha=0.4, linewidth=6, label="True value, 95%")
-        axes[0].plot([], [], color="black", linewidth=1, label="One run, 95%")
-        figures.legend_below(figure)
-        return figure
+        return Table([title for title, _ in cells[0]], [[text for _, text in own] for own in cells])
 
 
-def _draw_answer(axis: Any, place: float, answer: Row, factor: int, label: str) -> None:
-    estimate, low, high, run_low, run_high = (answer[key] * factor for key in _ANSWER)
-    colour, marker = (figures.GREY, "s") if label == "Unchanged" else (figures.COLOURS[0], "o")
-    axis.hlines(place, run_low, run_high, colour, linewidth=1)
-    axis.hlines(place, low, high, colour, alpha=0.4, linewidth=6)
-    axis.plot(estimate, place, marker, color=colour, label=label)
+def _in_figures(
+    name: str, panels: Mapping[str, list[Row]]
+) -> Iterator[tuple[str, dict[str, list[Row]]]]:
+    """Each figure's name, with as many panels as one figure holds."""
+    items = list(panels.items())
+    for number, start in enumerate(range(0, len(items), _PANELS_IN_A_FIGURE), 1):
+        own = dict(items[start : start + _PANELS_IN_A_FIGURE])
+        yield (f"{name}_{number}" if start else name), own
 
 
-def _span(low: float, high: float, unit: str) -> str:
-    if math.isnan(low):
+def _frontier_table(entries: Sequence[Row]) -> Table:
+    first = entries[0]
+    success, cost = f"{first['success']['statistic']} (%)", first["cost"]["statistic"]
+    rows = [
+        [
+            entry["family"],
+            *entry["at"].values(),
+            scaled(entry["success"]["estimate"], PERCENT),
+            scaled(entry["cost"]["estimate"], ""),
+            _estimate(entry["price"], "") if entry["worth_it"] else "not worth it",
+        ]
+        for own in grouped(entries, lambda entry: entry["family"]).values()
+        for entry in sorted(own, key=lambda entry: entry["cost"]["estimate"])
+    ]
+    return Table(["Worth its cost?", *first["at"], success, cost, "Price"], rows)
+
+
+def _has_rerun(row: Row) -> bool:
+    return not math.isnan(row["rerun_low"])
+
+
+def _span(answer: Row | None, which: str, unit: str) -> str:
+    if answer is None or math.isnan(answer[f"{which}_low"]):
         return "–"
-    return f"{scaled(low, unit)} to {scaled(high, unit)}"
+    return " to ".join(scaled(answer[f"{which}_{end}"], unit) for end in ("low", "high"))
 
 
 def _estimate(answer: Row | None, unit: str) -> str:

@@ -1,12 +1,13 @@
 """What a prediction is asked: from the user's words to measurements."""
 
 import contextlib
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from sim.core.errors import InputError
-from sim.model import World, statistics
+from sim.model import World, registry
 from sim.studies.measurements import MINUS, Asked
 from sim.studies.setting import TRIALS, Setting
 
@@ -19,7 +20,8 @@ class Question(NamedTuple):
     statistic: str
     measurement: str
     requests: tuple[Asked, ...] = ()
-    """What it asks of the worlds: one statistic, or the two of a difference."""
+    """What it asks of the worlds: one statistic, or the two of a difference. Empty for anything
+    else, such as an experiment's measurement."""
 
     @property
     def is_rank(self) -> bool:
@@ -29,6 +31,28 @@ class Question(NamedTuple):
     def trials(self) -> int:
         """The trials of a task that it needs."""
         return max((request.trials for request in self.requests), default=1)
+
+    @property
+    def parsed(self) -> list[registry.Statistic]:
+        """Its statistics, if each is one family's own at the plan's size; or else none."""
+        found = [registry.find_statistic(request.statistic) for request in self.requests]
+        if any(request.across_agents or request.size for request in self.requests):
+            return []
+        return [statistic for statistic in found if statistic] if all(found) else []
+
+    def with_statistics(self, names: Sequence[str | None]) -> str | None:
+        """The measurement with other statistics in place of its own, if none is lacking."""
+        if not names or None in names:
+            return None
+        pairs = zip(self.requests, names, strict=True)
+        return MINUS.join(f"{request.families[0]}.{name}" for request, name in pairs)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the most that it can be."""
+        if len(self.parsed) != 1 or self.parsed[0].about.unit == registry.POINTS:
+            return -math.inf, math.inf
+        return 0, 1 if self.parsed[0].about.unit == registry.PERCENT else math.inf
 
 
 def questions_of(words: Sequence[str], setting: Setting) -> list[Question]:
@@ -53,16 +77,16 @@ def _question(name: str, setting: Setting, measured: dict[str, float]) -> Questi
         owners = [family for family in setting.families if name.startswith(f"{family}.")]
         family = max(owners, key=len, default=None)
         return Question(family, name.removeprefix(f"{family}."), name)
-    if request := setting.request(name):
-        family = "+".join(request.families) or None
-        return Question(family, request.statistic, name, (request,))
-    requests = tuple(filter(None, map(setting.request, name.split(MINUS))))
-    if len(requests) == 2 and requests[0].statistic == requests[1].statistic:
-        family = MINUS.join("+".join(request.families) for request in requests)
-        return Question(family, requests[0].statistic, name, requests)
-    if not measured and "." not in name and MINUS not in name:
-        statistics.parse(name)  # whose message lists the statistics
-    return Question(None, name, name, requests)
+    terms = setting.terms(name)
+    requests = tuple(term.request for term in terms if term.request and not term.what_if)
+    if len(requests) < len(terms):
+        if not measured and "." not in name and MINUS not in name:
+            registry.parse(name)  # whose message lists the statistics
+        return Question(None, name, name)
+    if len({request.statistic for request in requests}) > 1:
+        return Question(None, name, name, requests)
+    family = MINUS.join("+".join(request.families) for request in requests) or None
+    return Question(family, requests[0].statistic, name, requests)
 
 
 def _try(setting: Setting, questions: Sequence[Question]) -> None:
@@ -75,28 +99,29 @@ def _try(setting: Setting, questions: Sequence[Question]) -> None:
     replace(setting, sizes=sizes).require(dict.fromkeys(names, "predict"))
 
 
-def answerable(setting: Setting, questions: Sequence[Question]) -> list[str]:
-    """The measurements that exist without the what-if, which may have added a judge or a group."""
+def answerable(setting: Setting, questions: Iterable[Question]) -> list[Question]:
+    """Those that the setting can answer. A what-if may have added a judge or a group."""
     by_statistic: dict[str, list[Question]] = {}
     for question in questions:
         by_statistic.setdefault(question.statistic, []).append(question)
-    names = []
+    found = []
     for alike in by_statistic.values():
         with contextlib.suppress(InputError):
             _try(setting, alike)
-            names += [question.measurement for question in alike]
-    return names
+            found += alike
+    return found
 
 
-def trajectories_in_a_world(
-    setting: Setting, questions: Sequence[Question], tasks: int, trials: int
-) -> int:
-    """About how many it takes to answer them once."""
-    worlds = [name for name, world in setting.families.items() if isinstance(world, World)]
-    tables = {
-        (family, max(trials, request.trials))
-        for question in questions
-        for request in question.requests
-        for family in (worlds if request.across_agents else request.families)
-    }
-    return max(tasks * sum(trials for _, trials in tables), 1)
+def is_judged(setting: Setting, family: str) -> bool:
+    world = setting.families[family]
+    return isinstance(world, World) and "true_success" in world.trajectories(1, 0).column_names()
+
+
+def true_twins(setting: Setting, questions: Iterable[Question]) -> dict[Question, Question]:
+    """For each question whose answer a judge gives, the same question before the judge."""
+    twins = {}
+    for question in questions:
+        name = question.with_statistics([statistic.true_twin for statistic in question.parsed])
+        if name and any(is_judged(setting, request.families[0]) for request in question.requests):
+            twins[question] = _question(name, setting, {})
+    return twins

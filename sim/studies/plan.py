@@ -108,7 +108,7 @@ class Control(Section):
     id: Text
     text: str = ""
     set: Annotated[dict[str, Any], BeforeValidator(flatten), Field(min_length=1)]
-    breaks: list[str]
+    breaks: list[str] = []
 
 
 class Finding(Section):
@@ -210,6 +210,8 @@ class Plan(Section):
         for place, measurement, control in self._quoted():
             if control and control not in controls:
                 raise ValueError(f"{place}: {unknown('control', control, controls)}")
+            if control in self.what_ifs():
+                measurement += f" under {control}"
             if control and measurement not in self.claim_measurements():
                 raise ValueError(
                     f"{place}: controls measure only what a claim names. Add {measurement!r} to "
@@ -221,11 +223,20 @@ class Plan(Section):
         """The place, the measurement and any control of each number that the plan's text quotes."""
         texts = {f"findings[{n}]": finding.text for n, finding in enumerate(self.findings, 1)}
         texts |= {f"figures[{figure.name}]": figure.caption for figure in self.figures}
-        return [
-            (place, found["measurement"], found["control"])
-            for place, text in texts.items()
-            for found in PLACEHOLDER.finditer(" ".join(text.split()))
-        ]
+        quoted: list[tuple[str, str, str | None]] = []
+        claimed = self.claim_measurements()
+        for place, text in texts.items():
+            for found in PLACEHOLDER.finditer(" ".join(text.split())):
+                if (whole := found[0][1:-1]) in claimed:
+                    quoted.append((place, whole, None))
+                else:
+                    quoted.append((place, found["measurement"], found["control"]))
+        return quoted
+
+    def what_ifs(self) -> list[str]:
+        """The controls that a claim's measurement names, as in "a.success under NAME"."""
+        names = [f"{name} - " for name in self.claim_measurements()]
+        return [c.id for c in self.controls if any(f" under {c.id} - " in name for name in names)]
 
     def claim_measurements(self) -> list[str]:
         return list(dict.fromkeys(name for claim in self.claims for name in claim.measurements))

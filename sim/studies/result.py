@@ -19,6 +19,7 @@ from sim.output.document import Document
 from sim.output.presentable import Presentable
 from sim.output.text import csv_text, json_text
 from sim.studies import report
+from sim.studies.cautions import under_claims
 from sim.studies.entries import claim_entry, fixed_summary, paper_entry, spread
 from sim.studies.experiment import blamed_on
 from sim.studies.plan import Plan, check_figure_name
@@ -124,12 +125,13 @@ class Result(Presentable):
                     "worked": all(name in failing[control.id] for name in control.breaks),
                     "claims": under[control.id],
                 }
-                for control in plan.controls
+                for control in setting.study.controls
             ],
             "paper": [paper_entry(figure, summaries[figure.measurement]) for figure in plan.paper],
         }
         if adopted := setting.study.posterior:
-            runs = {name: spread(columns[name]) for name in plan.report_measurements()}
+            named = plan.measurements() if results_format >= 3 else plan.report_measurements()
+            runs = {name: spread(columns[name]) for name in named}
             document["posterior"] = {"draws": adopted.count, **adopted.summary(), "runs": runs}
         return cls(setting, document, summaries, columns)
 
@@ -162,6 +164,8 @@ class Result(Presentable):
             control: The control's id.
             measurement: A name that one of the claims tests or shows.
         """
+        if control in self.plan.what_ifs() and f"{measurement} under {control}" in self:
+            return self[f"{measurement} under {control}"]
         controls = {entry["id"]: entry for entry in self._data["controls"]}
         if control not in controls:
             raise InputError(unknown("control", control, controls))
@@ -209,7 +213,8 @@ class Result(Presentable):
     def evidence(self) -> report.Evidence:
         """What the report and the export are written from."""
         data = self._data | {"fingerprint": self.fingerprint}
-        return report.Evidence(self._setting.study, data, self._summaries, self.families)
+        cautions = under_claims(self._setting)
+        return report.Evidence(self._setting.study, data, self._summaries, self.families, cautions)
 
     @property
     def plan(self) -> Plan:

@@ -75,7 +75,7 @@ def run_study(
 
 
 def control_settings(main: Setting) -> dict[str, Setting]:
-    return {control.id: main.under(control.id) for control in main.study.plan.controls}
+    return {control.id: main.under(control.id) for control in main.study.controls}
 
 
 def check_measurements(main: Setting) -> None:

@@ -12,7 +12,7 @@ from sim.model import Params
 from sim.output.files import PathLike, read_bytes, read_text
 from sim.output.journal import complete
 from sim.studies import experiment, families
-from sim.studies.plan import NEWEST_FORMAT, Plan, parse_toml, validated
+from sim.studies.plan import NEWEST_FORMAT, Control, Plan, parse_toml, validated
 from sim.studies.posterior import Adopted, parse_adopted, require_fitted_for
 from sim.studies.record import Registration, parse_record, plan_digest, require_plain
 
@@ -136,6 +136,12 @@ class Study(Location):
     def results_format(self) -> int:
         """The format whose rules give the frozen bytes: that of the registration, if any."""
         return self.registration.format if self.registration else NEWEST_FORMAT
+
+    @property
+    def controls(self) -> list[Control]:
+        """Those that every claim is tested under: not the ones that only name a what-if."""
+        named = self.plan.what_ifs() if self.results_format >= 3 else []
+        return [each for each in self.plan.controls if each.breaks or each.id not in named]
 
     @property
     def is_registered(self) -> bool:

@@ -11,12 +11,13 @@ from sim.freezing import fresh
 from sim.model.params import plain_values
 from sim.output.files import PathLike
 from sim.output.writer import check_folder
+from sim.studies.grid import Axis, check_grid, grid
 from sim.studies.record import content_hash
 from sim.studies.running import check_measurements
 from sim.studies.setting import Setting, varied_in
 from sim.studies.study import load
 from sim.studies.usage import digests
-from sim.sweeps.cells import Axis, check_grid, grid, jittered, run_cell
+from sim.sweeps.cells import jittered, run_cell
 from sim.sweeps.cluster import Parcel, run_on_cluster
 from sim.sweeps.journal import Journal
 from sim.sweeps.report import Sweep

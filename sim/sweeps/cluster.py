@@ -15,9 +15,10 @@ from typing import Any
 
 from sim.core.errors import InputError
 from sim.core.sources import source_digest
+from sim.studies.grid import Cell
 from sim.studies.setting import Setting
 from sim.studies.study import Study
-from sim.sweeps.cells import Cell, run_cell
+from sim.sweeps.cells import run_cell
 
 _CONNECT_SECONDS = 10
 _one_at_a_time = threading.RLock()

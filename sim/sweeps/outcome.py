@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from sim.studies.grid import Cell
 from sim.studies.verdicts import fixed
-from sim.sweeps.cells import Cell
 
 VERDICTS = ("pass", "fail", "inconclusive")
 _MOST_DRIVERS = 3

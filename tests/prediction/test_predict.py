@@ -70,7 +70,10 @@ def test_the_true_value_and_one_run_match_their_closed_forms(known):
     assert ends(success["unchanged"]) == pytest.approx(quantiles, abs=error)
     assert ends(thrice) == pytest.approx(quantiles**6, abs=error) and thrice["trials"] == 3
     assert success["change"]["estimate"] == pytest.approx(np.median(RATES**2 - RATES), abs=error)
-    assert success["simulation_se"] == pytest.approx(np.sqrt(0.2 / 8000), rel=0.5)
+    assert success["simulation_se"] == 0  # it is integrated
+    (score,) = sim.predict("mine", "a.score", set={"stretch": 2}).predictions.itertuples()
+    assert [score.low, score.estimate, score.high] == pytest.approx(quantiles**2, abs=error)
+    assert score.simulation_se == pytest.approx(np.sqrt(0.2 / 8000), rel=0.5)
     below = stats.binom.cdf(np.arange(41)[:, None], 40, RATES**2).mean(axis=1)
     exact = np.searchsorted(below, [0.025, 0.975]) / 40
     assert ends(success, "run_low", "run_high") == pytest.approx(exact, abs=2 / 40)

@@ -31,17 +31,21 @@ def remarks(data: Data) -> list[str]:
 
 
 def blocks(evidence: Evidence) -> list[Block]:
-    data, plan = evidence.data, evidence.plan
+    data, controls = evidence.data, evidence.study.controls
     shown: list[Block] = []
-    if plan.controls:
+    if controls:
         header = ("Control", "Sets", "Must break", "Did it?", "Measured", "Also breaks")
-        pairs = zip(plan.controls, data["controls"], strict=True)
+        pairs = zip(controls, data["controls"], strict=True)
         rows = [_row(planned, control, evidence) for planned, control in pairs]
         caption = (
             "A control switches a mechanism off, on the same random draws. A claim that rests on "
             "that mechanism must then fail."
         )
         shown.append(Table(header, rows, caption, "controls"))
+    if what_ifs := [control for control in evidence.plan.controls if control not in controls]:
+        rows = [[each.id, each.text or "–", assignments(each.set)] for each in what_ifs]
+        caption = "A measurement “under” a what-if is taken with its changes, on the same draws."
+        shown.append(Table(("What-if", "Meaning", "Sets"), rows, caption, "what_ifs"))
     if flagged := _unbroken(data):
         lead = f"No control breaks {', '.join(flagged)}."
         shown.append(Paragraph("A pass there is not evidence for any one mechanism.", lead))

@@ -67,6 +67,8 @@ class Evidence:
 
     def _number(self, found: re.Match[str]) -> str:
         name, control = found["measurement"], found["control"]
+        if (whole := found[0][1:-1]) in self.summaries:
+            name, control = whole, None
         mean = self.under(control)[name]["mean"] if control else self.summaries[name].mean
         return self.labels.text(name, mean)
 
