@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -39,7 +40,8 @@ class Sheet:
     unit: str = "line"
     passed_over: tuple[PassedOver, ...] = ()
     notes: tuple[str, ...] = ()
-    _texts: dict[str, pd.Categorical] = field(default_factory=dict, init=False)
+    texts: dict[str, pd.Categorical] = field(default_factory=dict)
+    """The columns that `text` has given so far."""
 
     def __post_init__(self) -> None:
         if not len(self):
@@ -93,22 +95,21 @@ class Sheet:
 
     def text(self, name: str) -> pd.Categorical:
         """A column as labels, in order of appearance. A missing one is ""."""
-        if name not in self._texts:
+        if name not in self.texts:
             codes, cells = _distinct(self.column(name))
             merged, labels = pd.factorize(np.array(cells, object))
-            self._texts[name] = categorical(merged[codes], labels)
-        return self._texts[name]
+            self.texts[name] = categorical(merged[codes], labels)
+        return self.texts[name]
 
     def numbers(self, name: str, words: Mapping[str, float] | None = None) -> Floats:
         """The column as `to_number` reads it. `words`, in lower case, stand for numbers too."""
         column, words = self.column(name), words or {}
         if pd.api.types.is_numeric_dtype(column):
             return column.to_numpy(np.float64, na_value=np.nan)
+        with suppress(ValueError, TypeError):  # most columns are plain numbers
+            return column.mask(column == "").to_numpy(object, na_value=np.nan).astype(np.float64)
         codes, cells = _distinct(column)
-        try:
-            return np.fromiter(map(float, cells), np.float64).take(codes)
-        except ValueError:
-            values = np.empty(len(cells))
+        values = np.empty(len(cells))
         if any("," in cell and not MAYBE_THOUSANDS.fullmatch(cell) for cell in cells):
             cells = [cell.replace(",", ".") for cell in cells]  # 0,875 settles what 1,000 means
         for code, cell in enumerate(cells):
@@ -149,6 +150,7 @@ class Sheet:
             self,
             read=lambda at: self.read(at)[~rows],
             places=self.places[~rows],
+            texts={},
             passed_over=(*self.passed_over, PassedOver("row", int(rows.sum()), reason, first)),
         )
 
@@ -168,6 +170,8 @@ def categorical(codes: NDArray[Any], labels: Any) -> pd.Categorical:
 
 def concatenated(parts: Sequence[Any]) -> pd.Categorical:
     """Columns of labels, one after another."""
+    if len(parts) == 1:
+        return pd.Categorical(parts[0])
     whole = pd.api.types.union_categoricals(list(parts))
     return categorical(whole.codes, whole.categories)
 
@@ -178,7 +182,7 @@ def _distinct(column: "pd.Series[Any]") -> tuple[NDArray[Any], list[str]]:
         codes, values = pd.factorize(column, use_na_sentinel=False)
     except TypeError:  # lists or objects from JSON
         codes, values = pd.factorize(column.map(cell_text))
-    return codes, list(map(cell_text, values.tolist()))
+    return codes, list(map(cell_text, values.to_numpy(object)))
 
 
 def dig(value: Any, path: str) -> Any:

@@ -14,6 +14,7 @@ from sim.readers.columns import (
     AXIS,
     COUNTS,
     FILE,
+    MARKS,
     ROW,
     Request,
     amounts,
@@ -76,7 +77,7 @@ def require_named(sheets: Sequence[Sheet], asked: Request) -> None:
         role, names = item
         having = [[name for name in names if name in sheet] for sheet in sheets]
         for sheet, own in zip(sheets, having, strict=True):
-            may_lack = role == "error" or (own and role != "axis")
+            may_lack = role in MARKS or (own and role != "axis")
             wrong = [
                 n for n in names if n not in own and not (may_lack and any(n in h for h in having))
             ]

@@ -27,11 +27,13 @@ _USUAL = {
     "weight": ("weight", "rubric_weight"),
     "judge": ("judge", "judge_label", "predicted_label", "final_eval"),
     "human": ("human", "human_label"),
-    "error": (),
+    "error": (),  # marks rows whose score does not count
+    "skip": (),  # marks rows to pass over
 }
 IDENTITY = ("task", "agent", "app", "trial", "rubric")
 """The labels that say what a row is."""
 LABELS = (*IDENTITY, "group")
+MARKS = ("error", "skip")
 COUNTS = ("successes", "trials")
 OUTCOMES = ("score", "judge", "human")
 AXIS = "axis "
@@ -155,7 +157,7 @@ def _check(asked: Request) -> None:
     if asked.total is not None and not (isinstance(asked.total, int) and 0 < asked.total <= 10**6):
         raise InputError(f"--total {asked.total}: give the number of tasks, up to a million.")
     for role, names in asked.named.items():
-        if len(names) > 1 and role not in (*LABELS, *amounts(), "score", "error"):
+        if len(names) > 1 and role not in (*LABELS, *amounts(), "score", *MARKS):
             raise InputError(f"--column: the {role} is one column. Give {names[0]!r} or another.")
     taken = claimed(asked)
     for name in taken:
@@ -168,6 +170,6 @@ def claimed(asked: Request) -> list[str]:
 
     One of a label's several columns can. So can an amount: tokens may be the unit of the steps.
     """
-    shared = (*amounts(), "error")
+    shared = (*amounts(), *MARKS)
     alone = [names for role, names in asked.named.items() if len(names) == 1 and role not in shared]
     return [*(name for (name,) in alone), *filter(None, asked.axes)]

@@ -13,7 +13,7 @@ from sim.model.masks import MAX_RUBRICS
 from sim.model.trajectories import Trajectories
 from sim.parsing.account import Account
 from sim.parsing.sheet import Floats, categorical, frame_table
-from sim.readers.columns import AXIS, FILE, LABELS, OUTCOMES, ROW, Request, usual_names
+from sim.readers.columns import AXIS, FILE, LABELS, MARKS, OUTCOMES, ROW, Request, usual_names
 from sim.readers.source import Source
 from sim.readers.source import Stated as Stated
 
@@ -161,7 +161,7 @@ def as_results(frame: pd.DataFrame, origin: Origin, with_masks: bool) -> Results
 def _axis_name(key: str) -> str:
     """An axis keeps its prefix only if it would be taken for another column."""
     name = key.removeprefix(AXIS)
-    reserved = {*usual_names(), *BOOKKEEPING, "failed", "weighting", "task_type"} - {"error"}
+    reserved = {*usual_names(), *BOOKKEEPING, "failed", "weighting", "task_type"} - {*MARKS}
     return key if name in reserved else name
 
 
@@ -191,7 +191,7 @@ def table_source(name: str, rows: Trajectories, asked: Request) -> Source:
     """Trajectories as a source whose roles are all declared, so that options apply as to a file."""
     frame = pd.DataFrame({key: _labelled(rows, key) for key in rows.column_names()})
     roles: dict[str, Sequence[str]] = {role: (role,) for role in usual_names()}
-    roles |= dict.fromkeys(("rubric", "weight", "successes", "trials", "error"), ())
+    roles |= dict.fromkeys(("rubric", "weight", "successes", "trials", *MARKS), ())
     if list(rows.agents) == ["agent"]:
         roles["agent"] = ()
     origin = rows.origin if isinstance(rows, Results) else None

@@ -74,7 +74,7 @@ def _refuse_words(sheet: Sheet, name: str, role: str, asked: Request) -> None:
     """Words beside verdicts, such as "timeout" beside "pass" and "fail", may mark an error."""
     labels = sheet.text(name)
     words = [label for label in labels.categories if not is_outcome(label)]
-    if UNSAVED in words or not all(word[0].isalpha() for word in words) or len(words) > _FEW_WORDS:
+    if UNSAVED in words or any(map(str.isdigit, "".join(words))) or len(words) > _FEW_WORDS:
         return
     title, wrong = sheet.title(name), np.asarray(labels.isin(words))
     listed = ", ".join(repr(word[:40]) for word in words)

@@ -22,6 +22,7 @@ from sim.readers.files import Data, frame_source, is_table, path_sources
 from sim.readers.formats import id_lists, inspect_ai, mind2web
 from sim.readers.results import table_source
 from sim.readers.source import Source
+from sim.readers.suspects import is_set
 
 
 def settled_sources(
@@ -107,6 +108,10 @@ def _settled(source: Source, has_rivals: bool, asked: Request, notes: list[str])
     Files without an agent column are an agent each, unless they are pooled.
     """
     sheet, name = source.sheet, source.name
+    for mark in asked.named.get("skip", ()):
+        if mark in sheet:
+            sheet = sheet.without(is_set(sheet.text(mark)), f"marked by {mark}")
+    source = replace(source, sheet=sheet)
     agent = name if has_rivals and not asked.pool else "agent"
     source = replace(source, name=agent, chosen=choose(source, asked, notes))
     if len(scores := source.chosen.get("score", ())) < 2:

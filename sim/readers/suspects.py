@@ -46,7 +46,13 @@ def is_set(flag: pd.Categorical) -> Flags:
 
 
 def in_source(source: Source, frame: pd.DataFrame) -> list[str]:
-    notes = _summary_rows(source, frame) + _missing_amounts(source, frame)
+    # Only pointed out, since a task may well be called "sum".
+    notes = [
+        f"{where}: {mark.partition('=')[2]!r} counts as a task. If it is a summary, give "
+        f"{flags(columns={'skip': mark})}."
+        for where, mark in summary_rows(source, "task")
+    ]
+    notes += _missing_amounts(source, frame)
     if "score" in source.chosen:
         notes += _lower_is_better(source)
         if source.format == TABLE and "error" not in source.chosen:
@@ -62,14 +68,20 @@ def in_source(source: Source, frame: pd.DataFrame) -> list[str]:
     return notes
 
 
-def _summary_rows(source: Source, frame: pd.DataFrame) -> list[str]:
-    """A spreadsheet's totals are only pointed out, since a task may well be called "sum"."""
-    last = frame.tail(_LAST_ROWS)
-    return [
-        f"{source.sheet.place(row)}: {task!r} counts as a task. If it is a summary, delete it."
-        for task, row in dict(zip(last["task"], last[ROW], strict=True)).items()
-        if _SUMMARY_ROW.fullmatch(task)
-    ]
+def summary_rows(source: Source, *roles: str) -> list[tuple[str, str]]:
+    """The place of each row of totals at a table's end, and what marks it, such as task=Total."""
+    sheet, found = source.sheet, {}
+    for role in roles:
+        for name in source.chosen.get(role, ()):
+            column = sheet.text(name)
+            for row in range(len(sheet))[-_LAST_ROWS:]:
+                label = column[row]
+                # Each agent may have a task called Total, but an app called "all" has many rows.
+                if _SUMMARY_ROW.fullmatch(label) and (
+                    role == "task" or (column == label).sum() == 1
+                ):
+                    found[f"{sheet.title(name)}={label}"] = sheet.place(row)
+    return [(where, mark) for mark, where in found.items()]
 
 
 def _missing_amounts(source: Source, frame: pd.DataFrame) -> list[str]:

@@ -10,10 +10,11 @@ import pandas as pd
 from sim.core.errors import InputError
 from sim.model import registry
 from sim.parsing.cells import RECALCULATE, UNSAVED
-from sim.parsing.refusal import for_each
+from sim.parsing.refusal import Refusal, for_each
 from sim.parsing.sheet import Floats, Sheet, categorical
 from sim.parsing.storage import MAX_ROWS
-from sim.readers.columns import AXIS, COUNTS, LABELS, OUTCOMES, ROW, Request, amounts
+from sim.readers import suspects
+from sim.readers.columns import AXIS, COUNTS, LABELS, MARKS, OUTCOMES, ROW, Request, amounts
 from sim.readers.scores import marked_as_errors, outcome
 from sim.readers.source import Chosen, Source
 
@@ -34,7 +35,14 @@ def role_frame(source: Source, asked: Request, notes: list[str]) -> pd.DataFrame
                 raise
             notes.append(f"The column {sheet.title(chosen[role][0])!r} is left out. {error}")
 
-    for_each(add, [role for role in chosen if role != "error"])
+    try:
+        for_each(add, [role for role in chosen if role not in MARKS])
+    except Refusal:
+        for where, mark in suspects.summary_rows(source, "task", "agent", "app"):
+            skipped = [*asked.named.get("skip", ()), mark]
+            problem = f"{where}: this row looks like a summary, and can't be read as a result."
+            raise Refusal(problem, columns={"skip": skipped}) from None
+        raise
     for role in amounts():
         if role in frame and frame[role].isna().all():
             if role in asked.named:

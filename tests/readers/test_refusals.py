@@ -34,6 +34,8 @@ HALF = {"agent": (0.5, 2)}
         ("task,passed,trials\na,3,4\nb,1,4", "", HALF),
         ("task,successes,total\na,3,4\nb,1,4", "", HALF),
         ("task,score\na,pass\nb,fail\nc,Timeout", "", HALF),
+        ("task,score\na,1\nb,0\nTotal,2", "", HALF),
+        ("model,task,score\nagent,a,1\nagent,b,0\nMean,,0.5", "", HALF),
         ("task,app,score\na,,1\nb,,0", "", HALF),
         ("task,human,judge\na,1,1\nb,0,1", "", HALF),
         ("task,trial,shots,score\na,1,few,1\na,1,none,0", "", {"few": (1, 1), "none": (0, 1)}),
@@ -156,6 +158,13 @@ def test_an_error_flag_beside_a_score(tmp_path, title, fine, broken):
     assert counts(found) == (0.4, 20, 0) and "8 of 20 rows are marked" in notes(found)
     flags = shlex.split(notes(found).partition("unscored, give ")[2].removesuffix("."))
     assert counts(trajsim("analyze", path, *flags, "--json").json) == (2 / 3, 20, 8)
+
+
+def test_a_row_of_totals():
+    frame = pd.DataFrame({"task": ["a", "b", "Mean"], "score": [1, 0, 0.5]})
+    assert "--column skip=task=Mean" in notes(sim.analyze(frame))
+    account = sim.read(frame, columns={"skip": "task=Mean"}).account
+    assert (account["rows_found"], account["rows_used"], account["tasks"]) == (3, 2, 2)
 
 
 def test_a_score_off_its_scale():
