@@ -118,7 +118,9 @@ def _results(data: Data, asked: Request, fail_unscored: bool) -> Results:
     rubrics = None
     if "rubric" in frame:
         keys = [*trials.configuration(frame), "trial", *([FILE] if is_pooled else [])]
-        frame, rubrics = collapsed(frame, trials.codes_by(frame, *keys))
+        trajectory = trials.codes_by(frame, *keys)
+        notes += suspects.amounts_of_rubrics(frame, trajectory)
+        frame, rubrics = collapsed(frame, trajectory)
     if is_pooled:
         frame = frame.drop(columns="trial", errors="ignore")  # each file counts its own from 1
     counts = {

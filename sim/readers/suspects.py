@@ -3,9 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sim.core.errors import InputError
 from sim.parsing.cells import NO_VALUE, VERDICTS
@@ -53,6 +55,13 @@ def in_source(source: Source, frame: pd.DataFrame) -> list[str]:
         for where, mark in summary_rows(source, "task")
     ]
     notes += _missing_amounts(source, frame)
+    if "trials" in source.chosen:
+        notes += [
+            f"{source.sheet.source}: each row's {role} is taken as that of one trial. If it is the "
+            "total of the row's trials, divide it by them."
+            for role in amounts()
+            if role in frame
+        ]
     if "score" in source.chosen:
         notes += _lower_is_better(source)
         if source.format == TABLE and "error" not in source.chosen:
@@ -203,6 +212,15 @@ def in_labels(frame: pd.DataFrame, sources: Sequence[Source]) -> list[str]:
                     f"with {len(rows):,} of the rows. If the {role} is missing there, fill it in."
                 )
     return notes
+
+
+def amounts_of_rubrics(frame: pd.DataFrame, trajectory: NDArray[Any]) -> list[str]:
+    return [
+        f"A trajectory's rubric rows differ in their {role}, and the largest is taken as its own. "
+        "If they are parts, write their total on one row."
+        for role in amounts()
+        if role in frame and frame[role].groupby(trajectory).nunique().max() > 1
+    ]
 
 
 def _twins(labels: "pd.Index[str]") -> tuple[str, str] | None:

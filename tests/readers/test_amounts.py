@@ -51,6 +51,15 @@ def test_a_missing_cost_is_unknown_and_not_zero():
     assert "has a column for the cost" in rows.notes[0]
 
 
+def test_a_cost_that_could_be_a_total_or_a_part_gets_a_note():
+    rows = sim.read(pd.DataFrame({"task": ["a"], "successes": 1, "trials": 4, "cost": 2}))
+    assert rows["cost"] == 2 and "taken as that of one trial" in rows.notes[0]
+    rubrics = pd.DataFrame({"task": "a", "rubric": list("xyz"), "score": 1, "cost": [2, None, 2]})
+    assert not sim.read(rubrics).notes
+    rows = sim.read(rubrics.assign(cost=[1, 2, 3]))
+    assert rows["cost"] == 3 and "the largest is taken" in rows.notes[0]
+
+
 def test_human_labels_on_some_rows():
     frame = pd.DataFrame({"task": range(3), "verdict": [1, 1, 0], "label": ["fail", None, "fail"]})
     rows = sim.read(frame, judge="verdict", human="label")
