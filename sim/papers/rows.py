@@ -139,6 +139,9 @@ def _locate(entry: Entry, cells: Mapping[str, list[str]], layout: Layout, known:
         entry.tasks = title.tasks or (None if entry.has_own_tasks else entry.tasks)
     if lacks_k(entry.statistic):
         raise entry.fault(f"Give the k of {entry.statistic}k in its title, or in a column k.")
+    can_be_cut = is_rate(entry.statistic) or known.axis_of(entry.statistic) == "budget"
+    if "budget" in entry.bin and not can_be_cut:
+        return "only rates and steps can be fitted by budget"
     if groups:
         entry.bin["group"] = " / ".join(groups)
     parts = [name for name in names if name and not (len(names) > 1 and is_missing(name))]

@@ -1,5 +1,6 @@
 """Tables as papers print them. Every figure here is made up."""
 
+import itertools
 import shlex
 import tomllib
 from pathlib import Path
@@ -263,6 +264,7 @@ def test_flags_say_what_a_table_does_not(text, options, figures):
         ("model,domain,n,SR\nowl,X,40,75\nwren,x,40,5", "'x' is taken for the group 'X'"),
         ("model,stratum,n,SR\nowl,x,40,75\nowl,y,60,5", "'stratum' is read as a group"),
         ("model,n,Safety score\nowl,40,75", "'Safety score' is read as score"),
+        ("model,budget,n,SR,cost\nowl,9,40,75,$3", "fitted by budget: 'cost'"),
         ("model,n,SR\nshared,40,75", "'shared (model)'"),
         ("model,n,SR\nOwl,40,75\nowl,40,5", "taken for two models"),
         ("|model|n|SR|pass@2|\n|-|-|-|-|\n|owl|40|75|", "line 3 is short"),
@@ -353,3 +355,35 @@ def test_every_row_and_cell_is_used_or_passed_over(more, headings, form, models_
 def test_what_no_flag_can_mend_is_refused_with_its_cause(text, words):
     with pytest.raises(sim.InputError, match=words):
         sim.new("mine", table=table(text))
+
+
+@pytest.mark.slow
+def test_tune_ends_its_refusal_with_a_command_too_and_gives_its_account():
+    sim.new("mine", table=table("model,n,SR\nowl,40,50%\n"))
+    targets = table("Bird,Size,Wins\nowl,7B,75.0\n", "targets.csv")
+    flags = "--free", "ability", "--no-posterior", "--no-ranges", "--n", 40, "--json"
+    refused = trajsim("tune", "mine", "--targets", targets, *flags)
+    done = trajsim(*shlex.split(refused.err.splitlines()[-1])[1:]).json
+    assert [target["target"] for target in done["targets"]] == [0.75]
+    assert done["account"]["passed_over"][0]["example"] == "'Size'"
+
+
+@pytest.mark.slow
+def test_any_name_survives_new_tune_and_claims():
+    names = ["OpenHands - Sonnet", "sizes", "shared", "effects", "retry", "a+b", "x under y", "*"]
+    rates = dict(zip(names, range(90, 10, -10), strict=True))
+    rows = "".join(f"{name},{g},500,{rate}%\n" for name, rate in rates.items() for g in "xy")
+    sim.new("mine", table=table(f"model,domain,n,success\n{rows}"))
+    path = Path("prereg/mine.toml")
+    families = list(tomllib.loads(path.read_text())["families"])
+    assert families == [name.replace("shared", "shared (model)") for name in names]
+    with path.open("a") as plan:
+        for at, (better, worse) in enumerate(itertools.pairwise(families)):
+            lead = f'measurement = "{better}.success - {worse}.success"'
+            plan.write(
+                f'\n[[claims]]\nid = "C{at}"\ntext = "It leads."\nrole = "fitted"\nconditions = ['
+                f'{{ {lead}, comparison = ">", threshold = 0.02 }}, '
+                f'{{ {lead}, comparison = "<", threshold = 0.18 }}]\n'
+            )
+    sim.tune("mine", adopt=True)
+    assert list(sim.run("mine", seed=9).claims.verdict) == ["pass"] * 7
