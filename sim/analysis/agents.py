@@ -11,6 +11,8 @@ import pandas as pd
 from sim.core.errors import InputError, unknown
 from sim.model.trajectories import Trajectories
 from sim.output.text import percent
+from sim.readers.columns import AXIS
+from sim.readers.reading import check_unscored
 from sim.readers.results import Results
 from sim.stats import Episodes, nest
 from sim.stats.groups import Codes, Floats, combine, encode
@@ -31,8 +33,7 @@ Agents = dict[str, Trajectories]
 
 
 def check_choices(unscored: str, weighting: str = "apps") -> None:
-    if unscored not in ("skip", "fail"):
-        raise InputError(f"--unscored: {unknown('choice', str(unscored), ('skip', 'fail'))}")
+    check_unscored(unscored)
     if weighting not in WEIGHTINGS:
         raise InputError(f"--weighting: {unknown('choice', str(weighting), WEIGHTINGS)}")
 
@@ -99,7 +100,7 @@ def _nesting(rows: Trajectories, weighting: str) -> Episodes:
             rows.cache[key] = _nesting(rows, "apps").pooled()
         else:
             # An axis that bears a role's name has a prefix in the table.
-            axes = {axis.removeprefix("axis "): rows.column(axis) for axis in rows.axes}
+            axes = {axis.removeprefix(AXIS): rows.column(axis) for axis in rows.axes}
             rows.cache[key] = nest(
                 np.zeros(len(rows)), rows.column("task"), app=_apps(rows), axes=axes
             )
