@@ -10,6 +10,7 @@ from studykit import PLAN, make_study, trajsim
 
 import sim
 from sim.tuning.objective import parameters_for
+from sim.tuning.posterior.emulator import Block, Emulator
 from sim.tuning.posterior.prior import Prior
 from sim.tuning.posterior.sampler import Chains
 
@@ -116,6 +117,24 @@ def test_the_priors_density_is_that_of_its_draws(tmp_path):
     for contrast in {a: 1}, {a: 1, b: -1}, {a: 1, b: -1, c: -1, d: 1}:
         one, other = (sum(x[at] * sign for at, sign in contrast.items()) for x in (moved, fresh))
         assert stats.ks_2samp(one, other).pvalue > 1e-4
+
+
+def test_the_emulator_recovers_a_polynomial_and_its_gradient():
+    generator = np.random.default_rng(0)
+    points, at, weights = (generator.random(shape) for shape in [(3, 2000), (3, 5), (2, 5)])
+
+    def cells(x, y, z):
+        return np.array([x * x * y * y + x, z**3 - x * z])
+
+    blocks = [Block([0], np.eye(3)[:, :2]), Block([1], np.eye(3)[:, ::2])]
+    tables = cells(*points) + generator.normal(0, 1e-4, (2, 2000))
+    emulator = Emulator.learn(blocks, points, tables, np.zeros(2, bool), np.full(2, 1e6), 1)
+    assert emulator.at(at) == pytest.approx(cells(*at), abs=1e-3)
+    (x, y, z), (u, v) = at, weights
+    exact_gradient = [u * (2 * x * y * y + 1) - v * z, u * 2 * x * x * y, v * (3 * z * z - x)]
+    gradient = emulator.gradient(emulator.features(at), weights)
+    assert gradient == pytest.approx(np.array(exact_gradient), abs=1e-2)
+    assert weights[:, 0] @ emulator.jacobian(at[:, 0]) == pytest.approx(gradient[:, 0], abs=1e-4)
 
 
 def test_chains_sample_a_normal_that_the_box_cuts_off():

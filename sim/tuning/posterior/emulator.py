@@ -22,12 +22,13 @@ from sim.tuning.posterior.simulated import Floats
 
 Indices = NDArray[np.intp]
 
-_TABLES_PER_TERM = 15
+_TABLES_PER_TERM = 10
 _MOST_TERMS = {4: 130, 3: 170, 2: 250}  # by degree
 _RIDGE = 0.1  # as if each coefficient were known to within about 3
 _NEWTON_STEPS = 7
 _CONVERGED = 0.1  # in standard errors of one table
 _LARGEST_LOGIT = 25.0
+_NUDGE = 1e-7
 
 
 class Block(NamedTuple):
@@ -91,8 +92,6 @@ class Terms:
     degree: Indices
     parent: Indices
     factor: Indices
-    derivative: Floats
-    """derivative[input, lower, term]: the term's derivative is this multiple of a lower term."""
 
     @staticmethod
     @functools.cache
@@ -110,13 +109,9 @@ class Terms:
         monomials = [monomial for monomial in monomials if len(monomial) <= highest]
         place = {monomial: index for index, monomial in enumerate(monomials)}
         degrees = np.array([len(monomial) for monomial in monomials])
-        derivative = np.zeros((inputs, np.sum(degrees < degrees[-1]), len(monomials)))
-        for monomial, index in place.items():
-            for at, factor in enumerate(monomial):
-                derivative[factor, place[monomial[:at] + monomial[at + 1 :]], index] += 1
         parents = np.array([place[monomial[:-1]] for monomial in monomials])
         factors = np.array([monomial[-1] if monomial else 0 for monomial in monomials])
-        return Terms(degrees, parents, factors, derivative)
+        return Terms(degrees, parents, factors)
 
     @functools.cached_property
     def _levels(self) -> list[tuple[slice, Indices, Indices]]:
@@ -132,6 +127,26 @@ class Terms:
             np.multiply(values[parents], inputs[factors], out=values[level])
         return values
 
+    @functools.cached_property
+    def _sums(self) -> list[tuple[Floats, Floats]]:
+        """For each degree, matrices that add up its monomials by parent and by factor."""
+        inputs = np.sum(self.degree == 1)
+        return [
+            (np.eye(level.start)[parents].T.copy(), np.eye(inputs)[factors].T.copy())
+            for level, parents, factors in self._levels
+        ]
+
+    def gradient(self, values: Floats, weights: Floats) -> Floats:
+        """Of the weighted sum of the monomials, which have these `values`. It spoils `weights`."""
+        inputs = values[self._levels[0][0]]
+        total = weights[self._levels[0][0]]
+        for (level, parents, factors), (by_parent, by_factor) in zip(
+            self._levels[:0:-1], self._sums[:0:-1], strict=True
+        ):
+            total += by_factor @ (weights[level] * values[parents])
+            weights[: level.start] += by_parent @ (weights[level] * inputs[factors])
+        return total
+
 
 class _Stack(NamedTuple):
     """The polynomials of blocks of one shape, so that one NumPy call serves all the models."""
@@ -140,7 +155,6 @@ class _Stack(NamedTuple):
     cells: Indices  # (block, cell)
     mix: Floats  # (input, block, parameter), scaled so that each input has a spread of 1
     coefficients: Floats  # (block, cell, term)
-    slopes: Floats  # (block, input × lower term, cell)
 
 
 @dataclass(frozen=True)
@@ -190,8 +204,7 @@ class Emulator:
             cells = np.array([block.cells for block, _ in fitted])
             mix = np.array([block.mix for block, _ in fitted]).transpose(2, 0, 1).copy()
             stacked = np.array([coefficients for _, coefficients in fitted])
-            slopes = terms.derivative.reshape(-1, len(terms.degree)) @ stacked.swapaxes(1, 2)
-            stacks.append(_Stack(terms, cells, mix, stacked, slopes))
+            stacks.append(_Stack(terms, cells, mix, stacked))
         return cls(centre, stacks, leverage)
 
     def features(self, points: Floats) -> list[Floats]:
@@ -199,7 +212,7 @@ class Emulator:
         offsets = points - self.centre
         return [
             terms.of((mix.reshape(-1, len(points)) @ offsets).reshape(*mix.shape[:2], -1))
-            for terms, _, mix, _, _ in self.stacks
+            for terms, _, mix, _ in self.stacks
         ]
 
     def curves(self, features: Sequence[Floats]) -> Floats:
@@ -216,24 +229,17 @@ class Emulator:
 
     def gradient(self, features: Sequence[Floats], weights: Floats) -> Floats:
         """The gradient of the weighted sum of the curves, at each point."""
-        count = weights.shape[1]
-        total = np.zeros((len(self.centre), count))
-        for stack, own in zip(self.stacks, features, strict=True):
-            inputs, lower, _ = stack.terms.derivative.shape
-            by_term = (stack.slopes @ weights[stack.cells]).reshape(-1, inputs, lower, count)
-            by_input = np.einsum("bilp,lbp->ibp", by_term, own[:lower])
-            total += stack.mix.reshape(-1, len(total)).T @ by_input.reshape(-1, count)
+        total = np.zeros((len(self.centre), weights.shape[1]))
+        for (terms, cells, mix, coefficients), own in zip(self.stacks, features, strict=True):
+            by_term = (coefficients.swapaxes(1, 2) @ weights[cells]).swapaxes(0, 1)
+            by_input = terms.gradient(own.reshape(len(own), -1), by_term.reshape(len(own), -1))
+            total += mix.reshape(-1, len(total)).T @ by_input.reshape(-1, weights.shape[1])
         return total
 
     def jacobian(self, point: Floats) -> Floats:
         """Each curve's slope along each parameter, at one point."""
-        found = np.empty((len(self.leverage), len(point)))
-        for stack, own in zip(self.stacks, self.features(point[:, None]), strict=True):
-            inputs, lower, _ = stack.terms.derivative.shape
-            slopes = stack.slopes.reshape(len(stack.cells), inputs, lower, -1)
-            by_input = np.einsum("bilc,lb->bci", slopes, own[:lower, :, 0])
-            found[stack.cells] = by_input @ stack.mix.swapaxes(0, 1)
-        return found
+        curves = self.at(point[:, None] + _NUDGE * np.eye(len(point), len(point) + 1))
+        return np.asarray((curves[:, :-1] - curves[:, -1:]) / _NUDGE)
 
 
 def logistic(logit: Floats) -> Floats:

@@ -22,13 +22,13 @@ from sim.tuning.posterior.simulated import Floats, Tables
 
 DRAWS = 1000
 _CHAINS = 100
-_TABLES_PER_INPUT, _FEWEST_TABLES, _MOST_TABLES = 150, 600, 2000  # in an early round
+_TABLES_PER_INPUT, _FEWEST_TABLES, _MOST_TABLES = 100, 600, 2000  # in an early round
 _TIMES_IN_THE_LAST_ROUND = 4
 _MOST_ROUNDS = 10
 _WIDENING, _CANDIDATES = 1.3, 3
 _IMPROVEMENT = 1.25  # in a cell's variance, from one round to the next
 _MIXED = 1.2
-_THINNINGS = (2, 4, 8)
+_THINNINGS = (3, 6, 12)
 _UNUSUAL, _MOST_STRAYS = 0.005, 0.02
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from sim.tuning.posterior.simulated import Floats
 
 _ACCEPTANCE = 0.8
-_MOST_LEAPS = 24
+_MOST_LEAPS = 12
 _MOST_BOUNCES = 50
 _POINTS_FOR_CURVATURE = 8
 
