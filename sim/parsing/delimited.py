@@ -3,6 +3,7 @@
 import csv
 import re
 from array import array
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -143,11 +144,12 @@ def split(text: str, source: str, header: Header, names: Collection[str]) -> Bod
     """The rows below the header, which must all be as wide as it is."""
     keys = set(map(column_key, names))
     known = [at for at, title in enumerate(header.names) if column_key(title) in keys]
-    width, batches, starts, empty = len(header.names), [], array("q"), []
+    width, batches, starts = len(header.names), [], array("q")
+    left_out: dict[str, list[int]] = defaultdict(list)
     cells: list[str] = []
     for first, last, row in _rows(text, source, header):
-        if not "".join(row).strip():
-            empty.append(first)
+        if row == header.names or not "".join(row).strip():
+            left_out["the header again" if row == header.names else "empty"].append(first)
             continue
         if len(row) < width or (len(row) > width and "".join(row[width:]).strip()):
             raise InputError(f"{source}, line {first}: {_misfit(row, first, last, header)}")
@@ -164,7 +166,7 @@ def split(text: str, source: str, header: Header, names: Collection[str]) -> Bod
     batches.append(pa.array(cells, pa.string()))
     passed_over = (
         PassedOver("row", header.lines_above, "above the header"),
-        PassedOver("row", len(empty), "empty", f"line {empty[0]}" if empty else ""),
+        *(PassedOver("row", len(at), reason, f"line {at[0]}") for reason, at in left_out.items()),
     )
     return Body(batches, starts, passed_over)
 

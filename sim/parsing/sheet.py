@@ -40,6 +40,8 @@ class Sheet:
     unit: str = "line"
     passed_over: tuple[PassedOver, ...] = ()
     notes: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    """The titles of columns that are not the user's."""
     texts: dict[str, pd.Categorical] = field(default_factory=dict)
     """The columns that `text` has given so far."""
 
@@ -61,8 +63,9 @@ class Sheet:
         return positions
 
     def titles(self) -> list[str]:
-        """Those that name just one column."""
-        return [self.header[at[0]] for key, at in self._positions.items() if key and len(at) == 1]
+        """Those of the user's that name just one column."""
+        titles = [self.header[at[0]] for key, at in self._positions.items() if key and len(at) == 1]
+        return [title for title in titles if title not in self.added]
 
     def title(self, name: str) -> str:
         """A column's name as the user wrote it."""
@@ -160,6 +163,7 @@ class Sheet:
         return replace(
             self,
             header=[*self.header, title],
+            added=(*self.added, title),
             read=lambda at: self.read(at) if at < width else pd.Series(read()),
         )
 

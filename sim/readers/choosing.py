@@ -13,9 +13,9 @@ from sim.parsing.sheet import Sheet
 from sim.readers.columns import (
     AXIS,
     COUNTS,
-    FILE,
     MARKS,
     ROW,
+    TRIAL_WORDS,
     Request,
     amounts,
     claimed,
@@ -152,7 +152,7 @@ def _counts_up(ids: "pd.Index[str]") -> bool:
 
 
 def _unknown_titles(sheet: Sheet) -> list[str]:
-    known = {column_key(name) for names in usual_names().values() for name in names} | {FILE, ROW}
+    known = {column_key(name) for names in usual_names().values() for name in names}
     return [title for title in sheet.titles() if column_key(title) not in known]
 
 
@@ -208,7 +208,7 @@ def _rivals(sheet: Sheet, found: Chosen, chosen: Chosen, asked: Request) -> list
 
 def _refuse_missing(source: Source, role: str, found: Chosen) -> None:
     sheet = source.sheet
-    titles = [title for title in sheet.header if title not in (FILE, ROW)]
+    titles = [title for title in sheet.header if title not in sheet.added]
     listed = ", ".join(repr(title[:40]) for title in titles[:16]) or "none"
     more = f" and {len(titles) - 16:,} more" if len(titles) > 16 else ""
     problem = f"{sheet.source}: no {role} column among {listed}{more}. Name it with {flag(role)}."
@@ -221,10 +221,13 @@ def _refuse_missing(source: Source, role: str, found: Chosen) -> None:
     if role == "task":
         likely = _likely_tasks(sheet, hinted or fitting, found)
     if not likely:
-        raise InputError(problem)
+        words = " For a column of words, say which passes, as in --score status=done."
+        raise InputError(problem + (words if role == "score" else ""))
     problem += f" It may be {' or '.join(map(repr, likely[:5]))}."
     if role == "score" and len(likely) > 1 and not hinted and "agent" not in found:
-        raise Refusal(f"{problem} Several are an agent each.", columns={role: likely})
+        pool = {"pool": True} if all(map(TRIAL_WORDS.search, likely)) else {}
+        problem += " Several are an agent each, or with --pool one agent's trials."
+        raise Refusal(problem, columns={role: likely}, **pool)
     raise Refusal(problem, columns={role: likely[0]})
 
 

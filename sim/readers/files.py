@@ -17,7 +17,7 @@ from sim.parsing.sheet import dig, frame_table, parquet_table, parse_table, read
 from sim.readers import folders
 from sim.readers.columns import OUTCOMES, Request, usual_names
 from sim.readers.formats import id_lists, inspect_ai, mypcbench, recognise, taubench
-from sim.readers.layouts import ITSELF, PLACEHOLDER, find_records, headline
+from sim.readers.layouts import ITSELF, PLACEHOLDER, SETTINGS, find_records, headline
 from sim.readers.source import TABLE, Record, Source, parse_json
 
 _Item = PathLike | pd.DataFrame | Trajectories
@@ -123,7 +123,7 @@ def _folder(folder: Path, asked: Request) -> list[Source]:
     if run := _run(folder, asked):
         return [run]
     found = folders.walk(folder, lambda inside: _run_file(inside, asked) is not None)
-    tables = list(filter(is_table, found))
+    tables = [path for path in found if is_table(path) and not _is_settings(path)]
     results = [path for path in tables if "result" in path.name.lower() and not path.is_dir()]
     if runs := [run for path in found if path.is_dir() and (run := _run(path, asked))]:
         loose = [path for path in results if not folders.is_one_result(path, asked)]
@@ -140,6 +140,10 @@ def _folder(folder: Path, asked: Request) -> list[Source]:
             **({"records": pattern + "".join(tables[0].suffixes[-1:])} if tables else {}),
         )
     return _with_results(folder, _files(chosen, asked), asked)
+
+
+def _is_settings(path: Path) -> bool:
+    return path.suffix == ".json" and SETTINGS.fullmatch(path.stem.rpartition("_")[2]) is not None
 
 
 def _files(paths: Sequence[Path], asked: Request) -> list[Source]:

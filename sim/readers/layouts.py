@@ -32,8 +32,8 @@ _HEADLINES = (
     *("accuracy", "success_rate", "pass_rate", "resolve_rate", "resolved_rate"),
     *("mean_score", "avg_score", "average_score", "mean_reward", "avg_reward", "score"),
 )
-_SETTINGS = re.compile(r"(^|[\W_])(args|kwargs|config|settings|params|options)$", re.IGNORECASE)
-"""In the names of objects whose numbers are no scores."""
+SETTINGS = re.compile(r"(^|[\W_])(args|kwargs|config|settings|params|options)$", re.IGNORECASE)
+"""In the names of objects and files whose numbers are no scores."""
 _LEVELS = {
     **dict.fromkeys(("runs", "trials", "attempts", "rollouts", "repeats", "tries"), "trial"),
     **dict.fromkeys(("models", "agents"), "agent"),
@@ -250,7 +250,7 @@ def _keyed(
     if not isinstance(node, dict) or not node or depth > _DEPTH:
         return
     if not _is_keyed(node, asked):
-        node = {key: child for key, child in node.items() if not _SETTINGS.search(key)}
+        node = {key: child for key, child in node.items() if not SETTINGS.search(key)}
     if _is_keyed(node, asked):
         records = [value for value in islice(node.values(), _SAMPLE) if isinstance(value, dict)]
         yield _joined(place, "*" if _names_tasks(records, asked) else "{task}"), bool(records)

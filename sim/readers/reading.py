@@ -201,5 +201,8 @@ def _titles(sources: Sequence[Source], frame: pd.DataFrame) -> dict[str, Any]:
         for role, names in source.chosen.items():
             if role in (*frame.columns, *COUNTS, "error"):
                 titles.setdefault(role, " + ".join(map(source.sheet.title, names)))
+    if "score" in sources[0].chosen:  # a file with several columns of scores is a source for each
+        first = [source for source in sources if source.sheet is sources[0].sheet]
+        titles["score"] = ", ".join(own.sheet.title(*own.chosen["score"]) for own in first)
     axes = [titles.pop(role) for role in list(titles) if role.startswith(AXIS)]
     return titles | {"axis": axes}

@@ -19,7 +19,6 @@ from sim.core.errors import InputError
 from sim.parsing.cells import column_key
 from sim.parsing.sheet import Sheet, record_table
 from sim.parsing.storage import file_text
-from sim.readers.columns import FILE, ROW
 
 Record = dict[str, Any]
 Chosen = dict[str, list[str]]
@@ -75,7 +74,7 @@ class Source:
     def other_columns(self, chosen: Chosen | None = None) -> list[str]:
         """The columns without a role that hold labels or numbers, and not lists or objects."""
         used = [name for names in (chosen or self.chosen).values() for name in names]
-        barred = set(map(column_key, (*used, FILE, ROW)))
+        barred = set(map(column_key, used))
         free = [title for title in self.sheet.titles() if column_key(title) not in barred]
         return [title for title in free[:_OTHER_COLUMNS] if self._is_plain(title)]
 

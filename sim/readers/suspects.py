@@ -27,6 +27,8 @@ _LOWER_IS_BETTER = re.compile(
     re.IGNORECASE,
 )
 _JUDGED = re.compile(r"(^|[\W_])(eval|evaluation|verdict|judge?ment|grade)$", re.IGNORECASE)
+_VALIDITY = re.compile(r"(^|[\W_])valid$", re.IGNORECASE)
+_FALSE = re.compile(r"^(false|no|0)$", re.IGNORECASE)
 _STATUS = re.compile(r"status|state|reason|mode", re.IGNORECASE)
 _LAST_ROWS, _FEW_VALUES = 10, 20
 _SUITE_AXES = ("instance", "profile", "theme", "start_screen")
@@ -84,7 +86,7 @@ def summary_rows(source: Source, *roles: str) -> list[tuple[str, str]]:
         for name in source.chosen.get(role, ()):
             column = sheet.text(name)
             for row in range(len(sheet))[-_LAST_ROWS:]:
-                label = column[row]
+                label = str(column[row])
                 # Each agent may have a task called Total, but an app called "all" has many rows.
                 if _SUMMARY_ROW.fullmatch(label) and (
                     role == "task" or (column == label).sum() == 1
@@ -135,15 +137,16 @@ def _error_flags(source: Source, frame: pd.DataFrame) -> list[str]:
 
 def _error_marks(source: Source, title: str) -> list[str]:
     """What in a column may mark errors: the column itself, or some of its values."""
-    is_flag = ERROR_WORDS.search(title)
-    if not (is_flag or _STATUS.search(title)) or [title] in source.chosen.values():
+    is_flag, is_validity = ERROR_WORDS.search(title), _VALIDITY.search(title)
+    if not (is_flag or is_validity or _STATUS.search(title)) or [title] in source.chosen.values():
         return []
     labels = source.sheet.text(title).categories
     if is_flag:
         is_measured = any(re.fullmatch(r"-?[\d.]+", label) for label in {*labels} - {"0", "1"})
         return [] if is_measured else [title]
+    marks = _FALSE if is_validity else ERROR_WORDS
     few = labels if len(labels) <= _FEW_VALUES else ()
-    return [f"{title}={label}" for label in few if ERROR_WORDS.search(label)]
+    return [f"{title}={label}" for label in few if marks.search(label)]
 
 
 def _rival_verdicts(source: Source, frame: pd.DataFrame) -> list[str]:

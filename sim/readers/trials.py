@@ -150,7 +150,8 @@ def _across_pooled_files(frame: pd.DataFrame, sources: Sequence[Source]) -> list
     tasks = codes_by(frame, *configuration(frame))
     is_shared = _within(tasks, frame[FILE]).max() > tasks.max()
     has_own_names = sources[0].format != TABLE and not _has_counters(frame)
-    if not is_shared or has_own_names or all(source.agent for source in sources):
+    is_one_file = len({source.path for source in sources}) == 1
+    if not is_shared or has_own_names or is_one_file or all(source.agent for source in sources):
         return []
     return [
         "The same ids occur in several files, and --pool makes them trials of one task. If ids "

@@ -229,6 +229,17 @@ def test_a_setting_is_never_taken_for_a_score(tmp_path):
     assert trajsim("analyze", path).code == 2
 
 
+def test_files_that_were_joined_with_their_headers_beside_a_file_of_settings(tmp_path):
+    text(tmp_path / "all.csv", "task,score\na,1\ntask,score\nb,0\n")
+    write(tmp_path / "run_config.json", {"seed": 1, "temperature": 0.0})
+    found = sim.analyze(tmp_path)
+    assert by_agent(found) == {"agent": (0.5, 2)}
+    assert [entry["example"] for entry in found["account"]["passed_over"]] == [
+        "line 3",
+        "run_config.json",
+    ]
+
+
 def test_an_invalid_reward_of_harbors_is_unscored(tmp_path):
     for task, reward in enumerate([1, 1, 1, 0]):
         harbor_trial(tmp_path / f"{task}", f"t{task}", reward, reward_valid=True)

@@ -27,6 +27,7 @@ HALF = {"agent": (0.5, 2)}
         ("task,latency,acc\na,0.2,1\nb,0.9,0", "", HALF),
         ("task,timed_out_error,ok\na,0,1\nb,0,0", "", HALF),
         ("task,new,old\na,1,0\nb,1,1", "", {"new": (1, 2), "old": (0.5, 2)}),
+        ("task,run_1,run_2\na,1,0\nb,1,1", "", {"agent": (0.75, 2)}),
         ("task,points\na,1\nb,0", "--score pionts", HALF),
         ("task,points\na,1\nb,0", "--column=score=pionts", HALF),
         ("task,score\na,80\nb,20\nc,50", "", {"agent": (0.5, 3)}),
@@ -150,7 +151,12 @@ def test_any_word_can_be_the_one_that_passes():
 
 @pytest.mark.parametrize(
     ("title", "fine", "broken"),
-    [("parse_error", False, True), ("exception", None, "Timeout"), ("status", "done", "api_error")],
+    [
+        ("parse_error", False, True),
+        ("exception", None, "Timeout"),
+        ("is_valid", True, False),
+        ("status", "done", "api_error"),
+    ],
 )
 def test_an_error_flag_beside_a_score(tmp_path, title, fine, broken):
     rows = [{"task_id": n, "score": n < 8, title: fine if n < 12 else broken} for n in range(20)]

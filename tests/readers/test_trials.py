@@ -32,6 +32,12 @@ def test_ids_that_restart_in_any_other_column_get_a_question(tmp_path, trials):
     assert by_agent(advised("analyze", path)[1]) == AS_TASKS
 
 
+@pytest.mark.parametrize("title", ["file", "row"])
+def test_a_tables_own_column_may_have_the_name_of_one_that_is_added(title):
+    frame = pd.DataFrame({title: list("xyxy"), "task": list("aabb"), "score": 1})
+    assert f"differ in '{title}'" in notes(sim.analyze(frame))
+
+
 @pytest.mark.parametrize(("title", "options"), [("run", {}), ("domain", {"trial": "domain"})])
 def test_a_column_of_trials_says_that_they_are(title, options):
     found = sim.analyze(DOMAINS.rename(columns={"domain": title}), **options)
