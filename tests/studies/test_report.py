@@ -324,7 +324,7 @@ def test_an_amendment_shows_what_bears_on_a_verdict_and_counts_the_rest():
     changes += ['claims[C2].text: "A" → (none)', "claims[C1].conditions[x[1]].threshold: 0.3 → 0.2"]
     assert amendments.readable(changes) == [
         "Claim C2 was removed.",
-        "Claim C2, text: A → (none).",
+        "Claim C2, text: A → removed.",
         "Claim C1, threshold of x[1]: 0.3 → 0.2.",
         "seed: 1 → 2.",
         "heads.mean: 0.5 → 0.6.",

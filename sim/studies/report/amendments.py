@@ -76,4 +76,6 @@ def _in_words(change: str) -> str:
         path = f"{entry['kind'].title()} {entry['id']}, {key}"
     if max(len(old), len(new)) > _LONGEST_VALUE:
         return f"{path} changed."
-    return f"{path.removeprefix('measured.')}: {old} → {new}."
+    if old == _NONE:
+        return f"{path}: set to {new}."
+    return f"{path.removeprefix('measured.')}: {old} → {'removed' if new == _NONE else new}."
