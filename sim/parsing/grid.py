@@ -268,7 +268,8 @@ def _header_start(lines: Sequence[Line], is_typeset: bool, is_title: IsTitle) ->
     start = next(itertools.chain(titled, (at for at in wide if _extent(lines[at]) >= usual)))
     if start - 1 in wide and _continues_header([lines[start - 1]], lines[start], is_title):
         own = lines[start].cells[: _extent(lines[start])]
-        if len(set(own)) < len(own) or not all(own):
+        is_incomplete = len(set(own)) < len(own) or not all(own)
+        if is_incomplete and len(lines[start - 1].cells) >= len(own):  # a caption is shorter
             return start - 1
     return start
 

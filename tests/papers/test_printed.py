@@ -133,6 +133,10 @@ UNAIDED = {
         "Model,n,pass@2 (pass@10)\nowl,40,75.0 (90.0)\nwren,40,5.0 (9.0)",
         "owl.pass@2 75 of 40; wren.pass@2 5 of 40",
     ),
+    "a caption with a comma, over an untitled column": (
+        "Results, by model\n,model,n,SR\n0,owl,40,75%",
+        "owl.success 75 of 40",
+    ),
     "counts over their totals": ("Model,Resolved\nowl,30/40", "owl.success 75 of 40"),
     "an interval that is no unit": (
         'Model,n,Acc (95% CI)\nowl,40,"0.75 (0.6, 0.9)"',
