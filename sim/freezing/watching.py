@@ -11,6 +11,7 @@ from urllib.request import url2pathname
 
 from sim.core.errors import InputError
 from sim.studies.experiment import is_installed
+from sim.studies.result import SUMS
 from sim.studies.study import Study
 from sim.studies.usage import companions
 
@@ -86,9 +87,9 @@ class FileWatcher:
             if file := getattr(sys.modules[name], "__dict__", {}).get("__file__"):
                 paths.add(_absolute(file))
         names = {_users_name(Path(path), study.root) for path in paths if Path(path).is_file()}
-        names -= set(
-            map(study.name_of, (study.plan_path, study.experiment_path, study.record_path))
-        )
+        # A discussion that calls `result.to_dict()` reads the last freeze's sums: no input.
+        own = (study.plan_path, study.experiment_path, study.record_path, study.outputs / SUMS)
+        names -= set(map(study.name_of, own))
         return sorted({*filter(None, names), *_declared(study), *companions(study)})
 
 

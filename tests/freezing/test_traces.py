@@ -115,6 +115,15 @@ def test_an_export_does_not_pass_off_a_changed_discussion_as_frozen(frozen):
     assert "notes.md changed" in (done.err if done.code else Path("paper/report.html").read_text())
 
 
+@pytest.mark.slow
+def test_a_studys_last_freeze_is_no_input_of_its_next(tmp_path):
+    discussion = "def discussion(result):\n    return result.to_dict()['study']\n"
+    make_study(tmp_path, experiment=EXPERIMENT + discussion)
+    sim.register("coins", root=tmp_path)
+    assert [sim.freeze("coins", root=tmp_path).status for _ in range(2)] == ["frozen", "unchanged"]
+    assert load("coins", tmp_path).registration.files == {}
+
+
 def sort_keys(path):
     path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True))
 
