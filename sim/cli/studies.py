@@ -169,7 +169,7 @@ def freeze(
     return None
 
 
-@options.with_flags(reading.READING)
+@options.with_flags(reading.VERDICTS | reading.READING)
 def verify(
     studies: Annotated[
         list[str] | None,

@@ -9,7 +9,8 @@ import numpy as np
 from sim.core.errors import InputError, unknown
 from sim.model import Trajectories, registry
 from sim.output.document import Block, Table
-from sim.studies.measurements import Asked, Term
+from sim.papers.judged import as_judged
+from sim.studies.measurements import Asked, Term, has_judge
 from sim.studies.plan import Claim, Condition
 from sim.studies.report.labels import Labels
 from sim.studies.result import Result
@@ -23,6 +24,9 @@ def outcomes(frozen: Result, rows: Trajectories, what_if: str | None) -> list[Ou
     """An entry for each claim that results gathered under the what-if can decide."""
     setting = frozen._setting
     what_if = _chosen(setting, what_if)
+    is_judged = any(map(has_judge, setting.under(what_if).families.values()))
+    if is_judged and rows.has("judge") and rows.has("human"):
+        rows = as_judged(rows, "--results", [])
     agents = {str(agent): own for agent, own in rows.by_agent()}
     if len(agents) == len(setting.families) == 1:
         agents = dict.fromkeys(setting.families, rows)
@@ -67,17 +71,23 @@ def _real(
         ):
             raise InputError(f"{term.measurement} is no statistic of one agent in these results.")
         if term.what_if == what_if:
-            values.append(_measured(term.request, agents))
+            values.append(_measured(setting.under(what_if), term.request, agents))
         else:
             values.append(_published(setting, term))
     return values[0] - values[1] if len(values) == 2 else values[0]
 
 
-def _measured(request: Asked, agents: Mapping[str, Trajectories]) -> float:
+def _measured(setting: Setting, request: Asked, agents: Mapping[str, Trajectories]) -> float:
     (family,) = request.families
     if family not in agents:
         raise InputError(unknown("agent", family, agents))
-    value = float(agents[family][request.statistic])
+    rows = agents[family]
+    if has_judge(setting.families[family]) and "true_success" not in rows.columns:
+        raise InputError(
+            "The study has a judge, so the results need its verdicts and human labels. "
+            "Name their columns with --judge and --human."
+        )
+    value = float(rows[request.statistic])
     if math.isnan(value):
         raise InputError(f"{request.statistic} is undefined in these results.")
     return value

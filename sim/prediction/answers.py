@@ -18,6 +18,8 @@ from sim.studies.report.labels import Labels, scaled
 if TYPE_CHECKING:
     import pandas as pd
 
+Cells = list[tuple[str, Any]]
+"""A row of a table: each column's title, and what it shows."""
 TRUST = "See “How far to trust it” in the manual, docs/trust.md."
 _TRUE = ("estimate", "low", "high")
 _ANSWER = (*_TRUE, "run_low", "run_high")
@@ -116,7 +118,7 @@ class Prediction(Presentable):
         if data["worlds"] > 1:
             opening += f"Over {data['worlds']:,} worlds that fit the data."
         blocks += [Paragraph(opening, "Simulated."), *drawn]
-        blocks += [self._table(heading, rows) for heading, rows in self._by_statistic.items()]
+        blocks += self._tables()
         if data["frontier"]:
             blocks.append(_frontier_table(data["frontier"]))
         blocks += [Bullets(self._key()), Paragraph(self._closing(), tone="aside")]
@@ -132,26 +134,32 @@ class Prediction(Presentable):
                 "In brackets is the 95% interval for the true value: what endlessly many tasks of "
                 "this kind would show."
             )
-        sizes = f", with {sizes_text(data['sizes'])}" if data["sizes"] else ""
-        lines.append(f"“One run” is where 95% of runs on new tasks would land{sizes}.")
-        usual = data["sizes"].get("trials", math.inf if "trials" in data["vary"] else 1)
-        raised = {row["statistic"]: row["trials"] for row in rows if row["trials"] > usual}
-        lines[-1] += "".join(f" For {name}, a run has {n:,} trials." for name, n in raised.items())
-        if any(map(_has_rerun, rows)):
-            lines.append(
-                "“Rerun” is where 95% of second runs on the same tasks would land, given what the "
-                "first run showed. Use it to judge a reproduction."
-            )
+        if not data["vary"]:
+            lines += self._key_to_runs()
         if any(row["true"] for row in rows):
             lines.append("“Judged” is what the judge reports, and “true” what really happened.")
-        if any("first" in row for row in rows):
-            lines.append("“First” is the chance of first place: in truth, and in one run.")
         if data["frontier"]:
             lines.append(
                 "A setting is worth its cost if nothing else buys its successes more cheaply, and "
                 "it clearly gains a task or more. “Price” is the cost of each success that it adds "
                 "to the next cheaper such setting."
             )
+        return lines
+
+    def _key_to_runs(self) -> list[str]:
+        sizes, rows = self._data["sizes"], self._data["predictions"]
+        size = f", with {sizes_text(sizes)}" if sizes else ""
+        lines = [f"“One run” is where 95% of runs on new tasks would land{size}."]
+        usual = sizes.get("trials", 1)
+        raised = {row["statistic"]: row["trials"] for row in rows if row["trials"] > usual}
+        lines[0] += "".join(f" For {name}, a run has {n:,} trials." for name, n in raised.items())
+        if any(not math.isnan(row["rerun_low"]) for row in rows):
+            lines.append(
+                "“Rerun” is where 95% of second runs on the same tasks would land, given what the "
+                "first run showed. Use it to judge a reproduction."
+            )
+        if any("first" in row for row in rows):
+            lines.append("“First” is the chance of first place: in truth, and in one run.")
         return lines
 
     def _closing(self) -> str:
@@ -165,30 +173,62 @@ class Prediction(Presentable):
             return f"Some intervals are mostly the simulation's own error (see --json). {closing}"
         return closing
 
-    def _table(self, heading: str, rows: Sequence[Row]) -> Table:
-        moves = any(row["change"] and any(row["change"][key] for key in _TRUE) for row in rows)
-        shows_rerun = any(map(_has_rerun, rows))
-        cells = []
-        for row in rows:
-            unit, old = self._labels.unit(row["measurement"]), row["unchanged"]
-            own = [(heading, row["name"]), *row["at"].items()]
-            if moves and not row["at"]:
-                own.append(("Unchanged", scaled(old["estimate"], unit) if old else "–"))
-                own.append(("What if", _estimate(row, unit)))
-                own.append(
-                    ("Change", _estimate(row["change"], POINTS if unit == PERCENT else unit))
-                )
+    def _tables(self) -> list[Table]:
+        """Each must fit a terminal, so what a change does stands apart from what runs show."""
+        groups, tables = self._by_statistic, []
+        if self._data["vary"]:
+            for heading, rows in groups.items():
+                tables.append(_table(heading, [self._at_a_setting(row) for row in rows]))
+            return tables
+        moved = {}
+        for heading, rows in groups.items():
+            if any(row["change"] and any(row["change"][key] for key in _TRUE) for row in rows):
+                moved[heading] = rows
+                tables.append(_table(heading, [self._change(row) for row in rows]))
             else:
-                own.append(("Estimate", _estimate(row, unit)))
-            own.append(("One run", _span(row, "run", unit)))
-            if not moves and self._data["set"]:
-                own.append(("One run, unchanged", _span(old, "run", unit)))
-            if shows_rerun:
-                own.append(("Rerun", _span(row, "rerun", unit)))
-            if "first" in row:
-                own.append(("First", f"{percent(row['first'])}, {percent(row['run_first'])}"))
-            cells.append(own)
-        return Table([title for title, _ in cells[0]], [[text for _, text in own] for own in cells])
+                tables.append(_table(heading, [self._as_it_is(row) for row in rows]))
+        runs = [
+            [("In a run", heading), ("Of", row["name"]), *self._in_a_run(row)]
+            for heading, rows in moved.items()
+            for row in rows
+        ]
+        return [*tables, _table("", runs)] if runs else tables
+
+    def _at_a_setting(self, row: Row) -> Cells:
+        unit = self._labels.unit(row["measurement"])
+        return [("", row["name"]), *row["at"].items(), ("Estimate", _estimate(row, unit))]
+
+    def _change(self, row: Row) -> Cells:
+        unit, old = self._labels.unit(row["measurement"]), row["unchanged"]
+        return [
+            ("", row["name"]),
+            ("Unchanged", scaled(old["estimate"], unit) if old else "–"),
+            ("What if", _estimate(row, unit)),
+            ("Change", _estimate(row["change"], POINTS if unit == PERCENT else unit)),
+        ]
+
+    def _as_it_is(self, row: Row) -> Cells:
+        unit = self._labels.unit(row["measurement"])
+        cells = [("", row["name"]), ("Estimate", _estimate(row, unit)), *self._in_a_run(row)]
+        if self._data["set"]:
+            cells.append(("One run, unchanged", _span(row["unchanged"], "run", unit)))
+        return cells
+
+    def _in_a_run(self, row: Row) -> Cells:
+        unit = self._labels.unit(row["measurement"])
+        first = f"{percent(row['first'])}, {percent(row['run_first'])}" if "first" in row else "–"
+        return [
+            ("One run", _span(row, "run", unit)),
+            ("Rerun", _span(row, "rerun", unit)),
+            ("First", first),
+        ]
+
+
+def _table(heading: str, rows: Sequence[Cells]) -> Table:
+    """A column with no title gets the heading, and one with nothing to show is left out."""
+    columns = [own for own in zip(*rows, strict=True) if any(text != "–" for _, text in own)]
+    header = [own[0][0] or heading for own in columns]
+    return Table(header, [[text for _, text in row] for row in zip(*columns, strict=True)])
 
 
 def _in_figures(
@@ -210,16 +250,12 @@ def _frontier_table(entries: Sequence[Row]) -> Table:
             *entry["at"].values(),
             scaled(entry["success"]["estimate"], PERCENT),
             scaled(entry["cost"]["estimate"], ""),
-            _estimate(entry["price"], "") if entry["worth_it"] else "not worth it",
+            scaled(entry["price"]["estimate"], "") if entry["worth_it"] else "not worth it",
         ]
         for own in grouped(entries, lambda entry: entry["family"]).values()
         for entry in sorted(own, key=lambda entry: entry["cost"]["estimate"])
     ]
-    return Table(["Worth its cost?", *first["at"], success, cost, "Price"], rows)
-
-
-def _has_rerun(row: Row) -> bool:
-    return not math.isnan(row["rerun_low"])
+    return Table(["Agent", *first["at"], success, cost, "Price"], rows, "Worth its cost?")
 
 
 def _span(answer: Row | None, which: str, unit: str) -> str:

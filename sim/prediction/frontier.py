@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from sim.core.errors import InputError
 from sim.prediction.outlook import Forecast
-from sim.prediction.questions import Question, is_judged, questions_of
+from sim.prediction.questions import Question, questions_of
+from sim.studies.measurements import has_judge
 from sim.studies.setting import Setting
 from sim.studies.verdicts import SURE, median_and_interval
 
@@ -37,7 +38,7 @@ def trades(settings: Sequence[Setting]) -> list[Trade]:
     """True success where there is a judge, and steps where a world has no cost."""
     found = []
     for family in settings[0].families:
-        is_true = any(is_judged(setting, family) for setting in settings)
+        is_true = any(has_judge(setting.families[family]) for setting in settings)
         success = f"{family}.{'true_success' if is_true else 'success'}"
         for spent in "cost", "tokens", "steps":
             with contextlib.suppress(InputError):

@@ -83,7 +83,10 @@ def curves(groups: Mapping[str, Sequence[Row]], labels: Labels) -> "Figure":
     for axis, (heading, rows) in zip(axes, groups.items(), strict=True):
         lines = grouped(rows, lambda row: f"{row['name']}, {_other_settings(row)}".rstrip(", "))
         for name, line in lines.items():
-            style = styles.setdefault(name, figures.series(len(styles)))
+            # A judged figure has the colour of its true one, and is dotted.
+            alike = f"{line[0]['family']}, {_other_settings(line[0])}"
+            style = styles.setdefault(alike, figures.series(len(styles)))
+            style = style | {"linestyle": ":" if line[0]["true"] else "-"}
             places = [_first_setting(row) for row in line]
             if any(isinstance(place, str) for place in places):
                 places = [printable(place) for place in places]
@@ -140,5 +143,5 @@ def _draw_trade(axis: Any, name: str, line: Sequence[Row], style: Mapping[str, A
         face = colour if entry["worth_it"] else "white"
         axis.plot(cost, success, "o", color=colour, markerfacecolor=face, markersize=7)
         text = printable(_first_setting(entry))
-        offset = {"xytext": (5, -11), "textcoords": "offset points"}
+        offset = {"xytext": (5, -11), "textcoords": "offset points", "fontweight": "bold"}
         axis.annotate(text, (cost, success), color=colour, fontsize=8, **offset)

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sim.core.errors import InputError
-from sim.model import World, registry
-from sim.studies.measurements import MINUS, Asked
+from sim.model import registry
+from sim.studies.measurements import MINUS, Asked, has_judge
 from sim.studies.setting import TRIALS, Setting
 
 MAX_QUESTIONS = 2000
@@ -112,16 +112,11 @@ def answerable(setting: Setting, questions: Iterable[Question]) -> list[Question
     return found
 
 
-def is_judged(setting: Setting, family: str) -> bool:
-    world = setting.families[family]
-    return isinstance(world, World) and "true_success" in world.trajectories(1, 0).column_names()
-
-
 def true_twins(setting: Setting, questions: Iterable[Question]) -> dict[Question, Question]:
     """For each question whose answer a judge gives, the same question before the judge."""
     twins = {}
     for question in questions:
         name = question.with_statistics([statistic.true_twin for statistic in question.parsed])
-        if name and any(is_judged(setting, request.families[0]) for request in question.requests):
+        if name and any(has_judge(setting.families[r.families[0]]) for r in question.requests):
             twins[question] = _question(name, setting, {})
     return twins

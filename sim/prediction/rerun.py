@@ -72,6 +72,8 @@ def _figures_by_family(setting: Setting) -> dict[str, list[PaperFigure]]:
         request = setting.request(figure.measurement)
         if figure.held_out or request is None or request.across_agents or request.size:
             continue
+        if "true_" in request.statistic and figure.n < setting.tasks():
+            continue  # only a sample of that run has human labels
         if registry.find_statistic(request.statistic) and request.trials <= setting.trials:
             found.setdefault(request.families[0], []).append(figure)
     return found

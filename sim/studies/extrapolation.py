@@ -100,8 +100,6 @@ def _touched(world: World, statistics: Iterable[Statistic]) -> Iterator[tuple[st
         yield "k", statistic.trials * values.get("retry.attempts", 1)
         for chosen in {mean.bin for mean in statistic.means}:
             yield "budget", min(chosen.budget or math.inf, values.get("budget") or math.inf)
-            # The share of trajectories in a range of steps tells what a cut there would lose.
-            yield from (("budget", max(r.low, 1)) for r in chosen.ranges if r.attribute == "steps")
             ranges = tuple(each for each in chosen.ranges if each.attribute in _OF_TASKS)
             inside = rows_in(rows, Bin(ranges, chosen.names))
             for axis in _OF_TASKS:

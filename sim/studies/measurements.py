@@ -59,6 +59,11 @@ class Term(NamedTuple):
     """None if it is no statistic, so that only an experiment could measure it."""
 
 
+def has_judge(family: Params) -> bool:
+    """Whether its outcomes are a judge's, with the true ones beside them."""
+    return isinstance(family, World) and "true_success" in family.trajectories(1, 0).column_names()
+
+
 def owner_splits(path: str, families: Collection[str]) -> Iterator[tuple[list[str], str]]:
     """Each way to read `path` as FAMILY.REST or A+B.REST. Both parts may hold dots themselves."""
     for place in reversed(range(len(path))):

@@ -6,59 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from drawkit import DRAWS, PLAN, RATES, add_claim, ends
 from paperkit import COMPANY, TAU, table
 from scipy import stats
 from studykit import edit, make_study, trajsim
 
 import sim
 from sim.freezing.stored import frozen_result
-from sim.studies.basis import basis_of
-from sim.studies.posterior import Adopted
 from sim.studies.study import load
-
-PLAN = Path("prereg/mine.toml")
-DRAWS = Path("prereg/mine.posterior.json")
-ABILITIES = np.linspace(0, 1, 400)[np.random.default_rng(0).permutation(400)]
-# With no spread of difficulty, a trial succeeds with the chance exp(-exp(-ability)).
-RATES = np.exp(-np.exp(-ABILITIES))
-
-
-@pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def known():
-    """A study with draws whose every consequence has a closed form. b's rate is exp(-1)."""
-    sim.new("mine", table=table("model,n,success\na,40,55%\nb,40,37%\n"))
-    edit(PLAN, "replicates = 200", "replicates = 50")
-    study = load("mine")
-    adopted = Adopted(
-        format=1,
-        fits=True,
-        p_value=0.5,
-        settled=True,
-        priors="",
-        true_tasks=8000,
-        true_trials=1,
-        parameters=[],
-        targets=[],
-        basis=basis_of(study.plan, study.families),
-        draws={"a.ability": ABILITIES.tolist()},
-    )
-    DRAWS.write_text(adopted.text())
-
-
-def add_claim(name, measurement, threshold, role="fitted"):
-    condition = f'{{ measurement = "{measurement}", comparison = ">", threshold = {threshold} }}'
-    with PLAN.open("a") as plan:
-        plan.write(f'\n[[claims]]\nid = "{name}"\ntext = "A claim."\nrole = "{role}"\n')
-        plan.write(f"conditions = [{condition}]\n")
-
-
-def ends(row, *keys):
-    return [row[key] for key in keys or ("low", "estimate", "high")]
 
 
 def test_the_true_value_and_one_run_match_their_closed_forms(known):
