@@ -17,7 +17,6 @@ import numpy as np
 from timing import best_times
 
 import sim
-from sim.judges import PerRubric
 
 N = 2**21
 NAMES = ["success", "score", "steps"]
@@ -133,20 +132,6 @@ def saved_rows():
         print(f"{name}: {seconds / kernel:.1f}x a rubric trajectory")
 
 
-def judges():
-    for name in "benchmark", "rubric", "web", "suite":
-        world = sim.world(name, set=SPREADS | {"rubrics": 6} if name == "benchmark" else {})
-        tasks, judged = round(N / world.rows_per_trial()), world.then(PerRubric())
-        alone = world.observe if name == "rubric" else world.statistics_of
-        times = best_times(
-            {
-                "alone": lambda alone=alone, n=tasks: alone(["perfect", "score"], n, 1),
-                "judged": lambda w=judged, n=tasks: w.statistics_of(["perfect", "score"], n, 1),
-            }
-        )
-        print(f"{name} with per_rubric: {times['judged'] / times['alone']:.2f}x the world alone")
-
-
 if __name__ == "__main__":
     if len(sys.argv) > 1:
         against_release(sys.argv[1])
@@ -155,4 +140,3 @@ if __name__ == "__main__":
             against_numpy(title, values)
         batches()
         saved_rows()
-        judges()

@@ -1,6 +1,6 @@
-"""What all judges share: checked columns, threads, and one draw for each item of a run.
+"""What all judges share: checked columns, threads, and one draw for each item of a trajectory.
 
-An item is a requirement or a rubric. Item k of a run is bit k of a mask.
+An item is a requirement or a rubric. Item k of a trajectory is bit k of a mask.
 """
 
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from sim.core.parallel import ordered_map, spans
 from sim.core.rng import checked_seed, stream_key
 from sim.judges.kernel import extremes, mark_items
 from sim.model import MAX_TRAJECTORIES, Stage, Streams, Trajectories
-from sim.model.masks import all_rubrics
+from sim.model.masks import failed_unless
 from sim.model.stage import in_task_order, in_trial_order, recast
 
 Words = NDArray[np.uint32]
@@ -44,7 +44,7 @@ class Judge(Stage):
         by_trial = self._grade_series(columns, draws.trial_seeds().ravel(), first)
         verdicts = in_task_order(by_trial, tables, trials)
         if verdicts.dtype == bool:  # one verdict on the whole task
-            verdicts = all_rubrics(rows.column("n_rubrics")) * ~verdicts
+            verdicts = failed_unless(verdicts, rows.column("n_rubrics"))
         return rows.judged(failed=verdicts)
 
     def _grade_series(
@@ -75,7 +75,9 @@ class Judge(Stage):
         columns = {name: self._column(runs, name) for name in self.reads}
         n, *others = {len(column) for column in columns.values()}
         if others:
-            raise InputError(f"Give one value a run in each of: {', '.join(columns)}.")
+            raise InputError(
+                f"Give one value for each trajectory in each of: {', '.join(columns)}."
+            )
         start = check_range("start", start, 0, MAX_TRAJECTORIES)
         seeds = np.array([checked_seed(seed)])
 
@@ -94,8 +96,8 @@ class Judge(Stage):
         list(ordered_map(fill, spans(n, _SPAN), threads))
         return verdicts
 
-    def verdicts(self, runs: Mapping[str, Words], draws: "Draws") -> NDArray[Any]:
-        """Grade some runs, whose columns have been checked."""
+    def verdicts(self, columns: Mapping[str, Words], draws: "Draws") -> NDArray[Any]:
+        """Grade some trajectories, whose columns have been checked."""
         raise NotImplementedError
 
     def _column(self, runs: Any, name: str) -> NDArray[Any]:
@@ -107,7 +109,7 @@ class Judge(Stage):
                 f"No column {name!r}. The judge {self.name} reads: {needed}."
             ) from None
         if column.ndim != 1 or column.dtype.kind not in "iu":
-            raise InputError(f"Column {name!r}: give one whole number a run.")
+            raise InputError(f"Column {name!r}: give one whole number for each trajectory.")
         return column
 
     def _words(self, name: str, values: NDArray[Any]) -> Words:
@@ -153,10 +155,10 @@ class Draws:
         *,
         by: Words | None = None,
     ) -> Words:
-        """Mark each of a run's items with one chance if its bit of `mask` is set, else another.
+        """Mark each item with one chance if its bit of `mask` is set, else another.
 
-        Without `items`, each run has one. With `by`, the chances are lists that it indexes. In a
-        batch, they may have a row for each table.
+        Without `items`, each trajectory has one. With `by`, the chances are lists that it indexes.
+        In a batch, they may have a row for each table.
         """
         chances = np.empty((*np.broadcast(if_set, if_clear, [[0]]).shape, 2))
         chances[..., 0], chances[..., 1] = if_set, if_clear

@@ -151,7 +151,7 @@ def neighbours(masks: NDArray[np.uint32]) -> NDArray[np.uint32]:
 
 @kernel
 def widen(struck: NDArray[np.uint32], items: NDArray[np.uint32]) -> None:
-    """Turn each 1 into a mask of all of its run's items."""
+    """Turn each 1 into a mask of all of its trajectory's items."""
     for j in range(len(struck)):
         struck[j] = u32(u32(u32(0) - struck[j]) >> u32(u32(u32(32) - items[j]) & u32(31)))
 

@@ -8,15 +8,20 @@ own. Either is uniform, so `lasting` leaves both error rates as they are. It is 
 between the errors on two trajectories of one task that have the same true outcome.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sim.core.jit import kernel
+from sim.core.rng import BLOCK, fill_uniform, start_state, stream_key
 from sim.model import Stage, Streams, Trajectories, probability
-from sim.model.masks import all_rubrics
+from sim.model.masks import failed_unless
 from sim.model.stage import recast
 
-Floats = NDArray[np.float64]
+f32, u8, u64 = np.float32, np.uint8, np.uint64
+_HIGHEST_DRAW = f32(1 - 2**-24)
+_VERDICT = stream_key("pass_fail.verdict")
 
 
 class PassFail(Stage):
@@ -30,24 +35,54 @@ class PassFail(Stage):
     lasting: float = probability(0.0, "Correlation of its errors over one task's trials")
 
     def apply(self, rows: Trajectories, draws: Streams) -> Trajectories:
-        rows = recast(rows, Trajectories)
-        tables = draws.grid.copies
-        own = draws.uniform("verdict").reshape(tables, -1)
+        rows = recast(rows, Trajectories)  # so that the kernel takes its columns without a copy
+        first, trials, tables = draws.grid
+        chances = np.empty((tables, 3), f32)
+        chances[:, :1], chances[:, 1:2] = self.false_pass, 1 - self.false_fail
+        chances[:, 2:] = np.sqrt(self.lasting)
+        of_task = np.zeros(len(rows) // trials, f32)
         if np.any(self.lasting):
-            of_task = draws.uniform("verdict", per="task").reshape(tables, -1)
-            _share_draws(own, of_task, np.resize(np.sqrt(self.lasting), tables))
-        truth = rows.passed().reshape(tables, -1)
-        passed = ((own < 1 - self.false_fail) & truth | (own < self.false_pass) & ~truth).ravel()
+            tasks = None if draws.tasks is None else draws.tasks[::trials]
+            grid = draws.grid._replace(trials=1)
+            one_trial = replace(draws, grid=grid, size=len(of_task), tasks=tasks)
+            of_task[:] = one_trial.uniform("verdict", per="task")
+        passed = _verdicts(rows.passed(), chances, of_task, draws.trial_seeds(), first)
         if "failed" in rows.columns:
-            return rows.judged(failed=all_rubrics(rows.column("n_rubrics")) * ~passed)
+            return rows.judged(failed=failed_unless(passed, rows.column("n_rubrics")))
         return rows.judged(success=passed, score=passed)
 
 
 @kernel
-def _share_draws(own: Floats, of_task: Floats, shares: Floats) -> None:
-    """An own draw below the share gives way to the task's. The others stretch over 0 to 1 again."""
-    for table in range(len(own)):
-        draws, lasting, share = own[table], of_task[table], shares[table]
-        for j in range(len(draws)):
-            stretched, shared = (draws[j] - share) / (1 - share), lasting[j]
-            draws[j] = shared if draws[j] < share else stretched
+def _verdicts(
+    truth: NDArray[np.bool_],
+    chances: NDArray[np.float32],
+    of_task: NDArray[np.float32],
+    seeds: NDArray[np.uint64],
+    start: int,
+) -> NDArray[np.bool_]:
+    """For each table, `chances` has those of passing a failure and a success, and √lasting."""
+    tables, trials = seeds.shape
+    tasks, own = len(of_task) // tables, np.empty(BLOCK, f32)
+    # Bit 0 is the verdict on a failure and bit 1 that on a success.
+    either, of_trial = np.empty(len(truth), u8), np.empty(BLOCK, u8)
+    for table in range(tables):
+        if_failed, if_passed, share = chances[table]
+        done = 0
+        while done < tasks:
+            block, first = divmod(start + done, BLOCK)
+            n, task = min(BLOCK - first, tasks - done), table * tasks + done
+            shared = of_task[task:]
+            for trial in range(trials):
+                fill_uniform(own[:n], start_state(seeds[table, trial], _VERDICT, 0, block), first)
+                for j in range(n):
+                    # A draw that does not give way to the task's stretches over 0 to 1 again.
+                    stretched, lasting = (own[j] - share) / (f32(1) - share), shared[j]
+                    draw = lasting if own[j] < share else min(stretched, _HIGHEST_DRAW)
+                    of_trial[j] = u8(draw < if_failed) | u8(draw < if_passed) << 1
+                target = either[task * trials + trial :]
+                for j in range(n):
+                    target[u64(j * trials)] = of_trial[j]
+            done += n
+    for row in range(len(truth)):
+        either[row] = either[row] & (u8(2) if truth[row] else u8(1)) != 0
+    return either.view(np.bool_)

@@ -51,12 +51,15 @@ class Retry(Stage):
 
         spent = {"attempts", *(q.name for q in registry.shared() if q.adds_up)}
         columns = {}
-        for name in (name for name in rows.columns if name != "trial"):
-            values = rows.column(name)
-            columns[name] = self._paid(values, made) if name in spent else values.take(kept)
+        for name, values in rows.columns.items():
+            if name in spent:
+                columns[name] = self._paid(rows.column(name), made)
+            elif name != "trial":
+                columns[name] = values[kept]
         columns.setdefault("attempts", made)
         grid = grid._replace(trials=grid.trials // self.attempts)
-        return dataclasses.replace(rows, columns=columns, grid=grid)
+        is_retried = rows.is_retried or self.attempts > 1
+        return dataclasses.replace(rows, columns=columns, grid=grid, is_retried=is_retried)
 
     def _paid(self, values: NDArray[Any], made: NDArray[np.uint32]) -> NDArray[Any]:
         sums = np.zeros(len(made), np.float64 if values.dtype.kind == "f" else np.int64)

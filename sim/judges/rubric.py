@@ -34,9 +34,9 @@ class PerRubric(_Fallible):
     name = "per_rubric"
     takes_batches = True
 
-    def verdicts(self, runs: Mapping[str, Words], draws: Draws) -> Words:
+    def verdicts(self, columns: Mapping[str, Words], draws: Draws) -> Words:
         chances = 1 - self.false_pass, self.false_fail
-        return draws.mark("verdict", runs["failed"], runs["rubrics"], *chances)
+        return draws.mark("verdict", columns["failed"], columns["rubrics"], *chances)
 
 
 class WholeTask(_Fallible):
@@ -50,14 +50,14 @@ class WholeTask(_Fallible):
     )
     taint: float = probability(0.25, "A rubric next to one judged failed is failed with it")
 
-    def verdicts(self, runs: Mapping[str, Words], draws: Draws) -> Words:
-        rubrics = runs["rubrics"]
+    def verdicts(self, columns: Mapping[str, Words], draws: Draws) -> Words:
+        rubrics = columns["rubrics"]
         attention = 1 / (1 + self.dilution * np.arange(-1, MAX_RUBRICS).clip(min=0))
         if_failed, if_passed = (
             attention * chance + (1 - attention) / 2
             for chance in (1 - self.false_pass, self.false_fail)
         )
-        failed = draws.mark("verdict", runs["failed"], rubrics, if_failed, if_passed, by=rubrics)
+        failed = draws.mark("verdict", columns["failed"], rubrics, if_failed, if_passed, by=rubrics)
         failed |= draws.mark("taint", neighbours(failed), rubrics, self.taint, 0)
         return failed
 
@@ -73,8 +73,8 @@ class Outage(RubricJudge):
         "task", description="What a failed call costs: one rubric, or a whole task"
     )
 
-    def verdicts(self, runs: Mapping[str, Words], draws: Draws) -> Words:
-        failed, rubrics = runs["failed"], runs["rubrics"]
+    def verdicts(self, columns: Mapping[str, Words], draws: Draws) -> Words:
+        failed, rubrics = columns["failed"], columns["rubrics"]
         if self.strikes == "rubric":
             return draws.mark("rubric", failed, rubrics, 1, self.rate)
         struck = draws.mark("task", failed, None, self.rate, self.rate)

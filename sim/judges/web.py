@@ -60,21 +60,21 @@ class WebJudge(Judge):
         """The chance of passing a failed trajectory on the agent's word."""
         return 0.0
 
-    def verdicts(self, runs: Mapping[str, Words], draws: Draws) -> NDArray[np.bool_]:
-        passed = np.empty(len(runs["steps"]), bool)
+    def verdicts(self, columns: Mapping[str, Words], draws: Draws) -> NDArray[np.bool_]:
+        passed = np.empty(len(columns["steps"]), bool)
         errors = np.empty((np.broadcast(self.misread, self.invents, self.believes()).size, 3), "f4")
         errors[:, :1], errors[:, 1:2], errors[:, 2:] = self.misread, self.invents, self.believes()
         if not pass_whole(
             passed,
-            runs["violated"],
-            runs["requirements"],
-            self._seen(runs["steps"]),
+            columns["violated"],
+            columns["requirements"],
+            self._seen(columns["steps"]),
             errors,
             draws.seeds,
             (draws.key("evidence"), draws.key("hallucinate")),
             draws.start,
         ):
-            raise InputError("violated has a bit beyond a run's requirements. Bit 0 is the first.")
+            raise InputError("violated has a bit beyond the requirements. Bit 0 is the first.")
         return passed
 
     def _seen(self, steps: Words) -> NDArray[np.float32]:

@@ -1,1 +1,1 @@
-"""What only serves programs written against an earlier release."""
+"""What only serves programs and studies of an earlier release. See docs/legacy.md."""

@@ -10,14 +10,8 @@ from numpy.typing import NDArray
 from sim.core.errors import InputError, unknown
 from sim.model.columns import Columns
 from sim.model.quantities import failure
-from sim.model.registry import BIN_FORMS, QUANTITIES, Bin, Term, find_axis
-from sim.model.registry import Range as Range
-from sim.model.registry import parse_bin as parse_bin
+from sim.model.registry import AXES, BIN_FORMS, QUANTITIES, Bin, Term, find_axis
 
-__all__ = ["Bin"]
-COLUMNS = {"apps": "n_apps", "rubrics": "n_rubrics", "length": "length"}
-
-_OF_THE_TASK = ("length", "n_apps", "n_rubrics")
 OUTCOMES: dict[str, Term] = {"succeeded": "success", "failed": failure}
 """Names in a bin that select by outcome, as in steps[failed], unless a group is called so."""
 
@@ -77,16 +71,19 @@ def term_values(rows: Columns, term: Term, budget: int | None) -> NDArray[Any]:
 
 def _cut(rows: Columns, name: str, budget: int | None) -> NDArray[Any]:
     values = rows.required(name, "This statistic")
-    if budget is None or name in _OF_THE_TASK:
+    if budget is None:
         return values
-    if rows.has("attempts") and rows.column("attempts").max() > 1:
+    if rows.is_retried:
         raise InputError(
             "A bin can't cut trials of several attempts, since a budget applies to each attempt. "
             f"Set the world's budget to {budget}."
         )
-    steps = rows.required("steps", "A bin of a step budget")
-    if name == "steps":
+    limited = AXES["budget"].column
+    steps = rows.required(limited, "A bin of a step budget")
+    if name == limited:
         return np.asarray(np.minimum(steps, float(budget)))
+    if any(axis.column == name for axis in AXES.values()):  # it is the task's
+        return values
     if name not in QUANTITIES or not QUANTITIES[name].is_outcome:
         raise InputError(
             f"A bin can't cut {name} at a budget, since a row does not say what it was by then. "

@@ -42,6 +42,8 @@ class Columns:
     weights: NDArray[np.float64] | None = None
     """Rubric weights: a row for each code of the column `weighting`."""
     grid: Grid | None = None
+    is_retried: bool = field(default=False, kw_only=True)
+    """Whether a row's steps may be those of several attempts."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))

@@ -15,8 +15,21 @@ Floats = NDArray[np.float64]
 
 def all_rubrics(counts: NDArray[Any]) -> Words:
     """The mask in which each of a trajectory's rubrics failed."""
-    spare_bits = (MAX_RUBRICS - counts).astype(np.uint32)
-    return np.asarray(np.uint32(2**MAX_RUBRICS - 1) >> spare_bits)
+    return failed_unless(np.zeros(len(counts), bool), counts)
+
+
+def failed_unless(passed: NDArray[np.bool_], counts: NDArray[Any]) -> Words:
+    """The masks of trajectories that each pass or fail whole."""
+    return _whole_masks(passed, counts.astype(np.uint32, copy=False))
+
+
+@kernel
+def _whole_masks(passed: NDArray[np.bool_], counts: Words) -> Words:
+    u32, masks = np.uint32, np.empty(len(counts), np.uint32)
+    for j in range(len(counts)):
+        every = u32(u32(0xFFFFFFFF) >> u32(u32(u32(MAX_RUBRICS) - counts[j]) & u32(31)))
+        masks[j] = u32(0) if passed[j] | (counts[j] == 0) else every
+    return masks
 
 
 def packed(flags: NDArray[np.bool_]) -> Words:

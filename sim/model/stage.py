@@ -73,7 +73,7 @@ class Guarded(Trajectories):
 
 def recast(rows: Trajectories, kind: type[Trajectories]) -> Trajectories:
     """The same table as a `Guarded` one, or as a plain one."""
-    return kind(*(getattr(rows, field.name) for field in fields(rows)))
+    return kind(**{field.name: getattr(rows, field.name) for field in fields(rows)})
 
 
 @dataclass(frozen=True)

@@ -21,15 +21,9 @@ from sim.core.errors import InputError
 from sim.model.bins import outcomes_in, rows_in, term_values
 from sim.model.columns import Columns, group_codes, shared_rubric_count
 from sim.model.quantities import ratio as ratio
-from sim.model.registry import Bin, Mean, find_statistic
-from sim.model.registry import Statistic as Statistic
-from sim.model.registry import parse as parse
+from sim.model.registry import Bin, Mean, Statistic, parse
 from sim.model.units import Floats, units_of
 from sim.stats.passes import pass_all, pass_any
-
-
-def is_statistic(name: str) -> bool:
-    return find_statistic(name) is not None
 
 
 def means_of(names: Sequence[str]) -> list[Mean]:

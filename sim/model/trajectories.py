@@ -196,7 +196,8 @@ def _joined(tables: Sequence[Trajectories]) -> Trajectories:
     if "failed" in columns and any(rows.weights is not None for rows in tables):
         columns["weighting"], weights = _joined_weights(tables)
     axes = tuple(axis for axis in tables[0].axes if axis in columns)
-    return Trajectories(columns, labels, axes, weights=weights)
+    is_retried = any(rows.is_retried for rows in tables)
+    return Trajectories(columns, labels, axes, weights=weights, is_retried=is_retried)
 
 
 def _joined_labels(tables: Sequence[Trajectories], name: str) -> tuple[NDArray[Any], list[Any]]:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from sim.core.errors import InputError
-from sim.model.bins import Bin, Range, parse_bin
 from sim.model.masks import MAX_RUBRICS
+from sim.model.registry import Bin, Range, parse_bin
 
 Kind = dict[str, Any]
 """Some tasks: their `count`, and any of `group`, `apps`, `rubrics` and `length`."""

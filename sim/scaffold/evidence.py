@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass, field
 from typing import Any
 
-from sim.model import statistics
+from sim.model import registry
 from sim.model.registry import Bin
 from sim.papers import Paper
 from sim.papers.effort import Effort
@@ -34,9 +34,9 @@ class FigureKinds:
     labels: Labels | None = None
 
     @functools.cached_property
-    def parsed(self) -> list[statistics.Statistic]:
+    def parsed(self) -> list[registry.Statistic]:
         names = [figure.measurement for figure in self.paper.figures]
-        return [statistics.parse(_statistic(name, self.paper)) for name in names]
+        return [registry.parse(_statistic(name, self.paper)) for name in names]
 
     def has(self, quantity: str) -> bool:
         return any(statistic.quantity == quantity for statistic in self.parsed)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sim.core.errors import InputError
 from sim.model import World
-from sim.model.bins import parse_bin, rows_in
+from sim.model.bins import rows_in
+from sim.model.registry import parse_bin
 from sim.output.files import PathLike
 from sim.parsing.account import Account
 from sim.parsing.refusal import flag

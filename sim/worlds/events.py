@@ -1,7 +1,7 @@
-"""One yes-or-no event for each item of a run, such as its steps or its rubrics, as a bit mask.
+"""One yes-or-no event for each of a trajectory's steps or rubrics, as a bit mask.
 
-These draws are most of a kernel's work, so each 32-bit draw serves two runs: run j of a block takes
-half j mod 2 of draw ⌊j/2⌋, the low half first. A chance is thus rounded to a multiple of 2⁻¹⁶.
+These draws are most of a kernel's work, so each 32-bit draw serves two trajectories: number j of a
+block takes half j mod 2 of draw ⌊j/2⌋, the low half first. So chances are multiples of 2⁻¹⁶.
 """
 
 from typing import Any

@@ -132,10 +132,10 @@ def test_no_runs_give_no_verdicts():
     [
         ({"steps": [3, -1]}, "steps = -1: give a whole number from 0 to 100,000"),
         ({"steps": [3, 2**32 + 1]}, "steps = 4294967297"),
-        ({"steps": [3, 4.5]}, "'steps': give one whole number a run"),
-        ({"steps": [3]}, "one value a run in each"),
+        ({"steps": [3, 4.5]}, "'steps': give one whole number for each"),
+        ({"steps": [3]}, "one value for each trajectory"),
         ({"requirements": [0, 2]}, "requirements = 0"),
-        ({"violated": [0, 4]}, "beyond a run's requirements"),
+        ({"violated": [0, 4]}, "beyond the requirements"),
     ],
 )
 def test_bad_columns_are_refused(change, message):

@@ -176,3 +176,42 @@ def test_a_parameter_may_have_the_name_of_any_method(tmp_path, monkeypatch):
         done = trajsim(*command.split())
         assert done.code == 0, done.err
     assert sim.tune("odd", free=["then"], ranges=False).values.keys() == {"a.then"}
+
+
+STUDY = """
+format = 3
+title = "A stage"
+seed = 1
+replicates = 8
+world = "{world}"
+stages = ["pass_fail"]
+paper = [{{ measurement = "a.false_pass", value = 0.3, n = 100, source = "Invented" }}]
+sizes = {{ tasks = 100 }}
+families.a = {{}}
+
+[[claims]]
+id = "C"
+text = "It takes over one attempt."
+role = "structural"
+conditions = [{{ measurement = "a.attempts", comparison = ">", threshold = 1.1 }}]
+"""
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_every_world_can_be_swept_and_tuned_with_a_stage(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "prereg").mkdir()
+    (tmp_path / "prereg/staged.toml").write_text(STUDY.format(world=name))
+    swept = sim.sweep("staged", vary={"retry.attempts": {"values": [1, 4]}}, threads=1)
+    assert swept.table["verdict"].tolist() == ["fail", "pass"]
+    fit = sim.tune("staged", free=["pass_fail.false_pass"], ranges=False, threads=1)
+    error = (0.3 * 0.7 / 700) ** 0.5  # the fit has 2,000 tasks, and over a third of them fail
+    assert fit.values["a.pass_fail.false_pass"] == pytest.approx(0.3, abs=4 * error)
+
+
+def test_the_flagship_study_takes_a_judge():
+    small = {"replicates": 2, "tasks": 2000}
+    plain = sim.run("mypcbench", set=small)["claude.score"].mean
+    errors = {"per_rubric.false_fail": 0.5, "per_rubric.false_pass": 0.0}
+    judged = sim.run("mypcbench", set=small | {"stages": "per_rubric"} | errors)
+    assert judged["claude.score"].mean == pytest.approx(plain / 2, abs=4 * 0.25 / 4000**0.5)

@@ -149,7 +149,9 @@ def test_the_world_has_as_many_tasks_in_each_bin_as_the_table(column, bins, labe
     rows = "".join(f"a,{label},{n},30%\n" for label, n in zip(bins, counts, strict=True))
     sim.new("mine", table=table(f"model,{column},n,success\n{rows}"))
     tasks = load("mine").families["a"].trajectories(66, 1)
-    inside = [sim.model.bins.rows_in(tasks, sim.model.bins.parse_bin(label)) for label in labels]
+    inside = [
+        sim.model.bins.rows_in(tasks, sim.model.registry.parse_bin(label)) for label in labels
+    ]
     assert [each.sum() for each in inside] == counts
 
 

@@ -1,5 +1,6 @@
 """Each judge, plainly: the specification that the compiled judges must match draw for draw."""
 
+import numpy as np
 from rng_twin import uniform_of
 from scipy import stats
 from web_twin import event
@@ -64,10 +65,10 @@ def _mask(items):
 
 
 def pass_fail_verdict(judge, success, task, trial, seed, task_seed):
-    draw = float(uniform_of(trial_seed(seed, trial), "pass_fail.verdict", 0, task))
-    share = judge.lasting**0.5
+    draw = np.float32(uniform_of(trial_seed(seed, trial), "pass_fail.verdict", 0, task))
+    share = np.float32(judge.lasting**0.5)
     if draw < share:
-        draw = float(uniform_of(task_seed, "pass_fail.verdict per task", 0, task))
+        draw = np.float32(uniform_of(task_seed, "pass_fail.verdict per task", 0, task))
     else:
         draw = (draw - share) / (1 - share)
     return draw < (1 - judge.false_fail if success else judge.false_pass)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sim.model import registry
 from sim.studies.report.labels import Labels, Parts, numeric_axis, sentence_case, takes_bins
 
-_PASS_K = re.compile(r"(pass[\^@])(\d+)")
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 _X_LABELS = {
     "k": "Trials, k",
@@ -17,6 +17,7 @@ _X_LABELS = {
     "length": "Length of the task",
     "budget": "Step budget",
 }
+_AT_ONE_TRIAL = {"success": "pass^1", "true_success": "true_pass^1"}
 _MEANINGS = {
     "pass^k": "pass^k is the chance that all of k trials of a task succeed.",
     "pass@k": "pass@k is the chance that at least one of k trials of a task succeeds.",
@@ -48,7 +49,7 @@ class Curves:
 
     quantity: str
     axis: str
-    """A key of _X_LABELS, "number" for other numbers, or "group" for names."""
+    """"k", an axis of the registry, "number" for other numbers, or "group" for names."""
     y_label: str
     unit: str
     order: dict[str, tuple[float, ...]] = field(default_factory=dict)
@@ -73,7 +74,9 @@ class Curves:
 
     @property
     def x_label(self) -> str:
-        return _X_LABELS.get(self.axis, "")
+        return _X_LABELS.get(
+            self.axis, "" if self.axis in ("number", "group") else self.axis.title()
+        )
 
     @property
     def name(self) -> str:
@@ -142,11 +145,11 @@ def _in_order_of_families(points: Sequence[Point], labels: Labels) -> list[Point
 def _locations(parts: Parts, labels: Labels) -> list[_Location]:
     """Each place on an axis that a measurement could take."""
     locations = []
-    pass_k = _PASS_K.fullmatch("pass^1" if parts.quantity == "success" else parts.quantity)
-    if pass_k:
-        quantity = f"{pass_k[1]}k"
-        rest = parts._replace(quantity="success")
-        locations.append(_Location(quantity, "k", pass_k[2], (int(pass_k[2]),), rest))
+    statistic = registry.find_statistic(_AT_ONE_TRIAL.get(parts.quantity, parts.quantity))
+    if statistic and statistic.k:
+        rest = parts._replace(quantity=str(statistic.about.term))
+        k = statistic.k
+        locations.append(_Location(f"{statistic.about.name}k", "k", str(k), (k,), rest))
     if parts.bin and not parts.quantity.endswith("_drop") and parts.quantity != "mean":
         locations.append(_bin_location(parts, labels))
     return locations

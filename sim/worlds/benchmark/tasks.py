@@ -11,7 +11,7 @@ import pickle
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +22,6 @@ from sim.model.masks import MAX_RUBRICS
 from sim.model.trajectories import Grid, Trajectories
 from sim.worlds import weights as rubric_weights
 from sim.worlds.rubric.shapes import cells
-
-if TYPE_CHECKING:
-    from sim.worlds.benchmark import Benchmark
 
 Mix = int | float | str | list[Any] | dict[Any, Any]
 """One value, a list of values, or values with counts: "3:2 8:1" or {3: 2, 8: 1}."""
@@ -68,7 +65,26 @@ class TaskTypes:
         return Trajectories(columns, labels, (), self.attributes, self.weights, grid)
 
 
-def task_types(world: "Benchmark") -> TaskTypes:
+class TaskSettings(Protocol):
+    """The parameters that shape the tasks."""
+
+    @property
+    def shape(self) -> str | list[dict[str, Any]]: ...
+    @property
+    def groups(self) -> Mix: ...
+    @property
+    def rubrics(self) -> Mix: ...
+    @property
+    def length(self) -> Mix: ...
+    @property
+    def weights(self) -> str: ...
+    @property
+    def stretch(self) -> float: ...
+    @property
+    def split(self) -> int: ...
+
+
+def task_types(world: TaskSettings) -> TaskTypes:
     settings = world.shape, world.groups, world.rubrics, world.length
     # Lists and dicts can't key a cache, but their bytes can.
     return _task_types(pickle.dumps(settings), world.weights, world.stretch, world.split)

@@ -166,7 +166,7 @@ class Rubric(World):
             return tally
         rows = one_table(self.draw_tables(piece.as_batch()))
         tally = Tally.of(self.shape, self.budget, _as_masks(rows), rows.column("score"))
-        tally.is_retried = rows.has("attempts")
+        tally.is_retried = rows.is_retried
         return tally
 
     def tally(
@@ -175,13 +175,14 @@ class Rubric(World):
         """Counts over trajectories 0 … n − 1, in constant memory."""
         whole = Piece.checked(check_range("n", n, 1, MAX_TRAJECTORIES), seed, 1, None)
         require_same_outcomes(self, Rubric, ["perfect", "score", "steps"])
-        if n <= _THREAD_SPAN:
+        size = self.tasks_at_a_time(1) if isinstance(self, Staged) else _THREAD_SPAN
+        if n <= size:
             return self._count(whole)
-        parts = ordered_map(self._count, whole.split(_THREAD_SPAN), threads)
+        parts = ordered_map(self._count, whole.split(size), threads)
         total = Tally.empty(self.shape, self.budget)
         for done, part in enumerate(parts, 1):
             total += part
-            progress(done, math.ceil(n / _THREAD_SPAN))
+            progress(done, math.ceil(n / size))
         return total
 
     def masks(self, n: int, seed: int, *, start: int = 0) -> NDArray[Any]:

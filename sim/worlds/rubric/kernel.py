@@ -240,7 +240,7 @@ def _spend_steps(lanes: Any, k: int, p: Any) -> None:
 
 @step
 def _settle(lanes: Any, n: int, p: Any) -> None:
-    """End each run, and blame every lost rubric on its first cause."""
+    """End each trajectory, and blame every lost rubric on its first cause."""
     grind, budget = p.grind, f32(p.budget)
     for j in range(n):
         late = u32(lanes.late[j] & lanes.attempted[j])

@@ -102,13 +102,13 @@ class Tally:
         return tasks.tolist(), perfect.tolist(), score.tolist(), int(tasks @ rubrics), lost.sum()
 
     @functools.cached_property
-    def _runs_within(self) -> list[list[int]]:
+    def _within_steps(self) -> list[list[int]]:
         within: list[list[int]] = self.by_steps.cumsum(axis=1).tolist()
         return within
 
     @functools.cached_property
     def tasks(self) -> int:
-        return sum(row[-1] for row in self._runs_within)
+        return sum(row[-1] for row in self._within_steps)
 
     def rates(self, label: str) -> tuple[float, float]:
         """Perfect and score in one bin."""
@@ -123,13 +123,13 @@ class Tally:
         return self._bins[label]
 
     def mean_steps(self, *rows: int) -> float:
-        # A run of s steps is missing from the first s running totals.
-        within = [self._runs_within[row] for row in rows]
+        # A trajectory of s steps is missing from the first s running totals.
+        within = [self._within_steps[row] for row in rows]
         steps = sum(len(totals) * totals[-1] - sum(totals) for totals in within)
         return ratio(steps, sum(totals[-1] for totals in within))
 
     def share_within(self, row: int, steps: int | None = None) -> float:
-        within = self._runs_within[row]
+        within = self._within_steps[row]
         if steps is not None and (steps >= len(within) or self.is_retried):
             return math.nan  # what another budget would have left is unknown
         return ratio(within[-1 if steps is None else steps], self.tasks)

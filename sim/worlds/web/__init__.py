@@ -3,13 +3,13 @@
 A task of reference length L has K = ⌈L/2⌉ requirements, number j due at step min(2j, L).
 
     P(stuck at a step)         = dead_end · (1 − recover)    recover = repair = 0 if greedy
-    P(requirement is violated) = slip · (1 − repair), or 1 if the run is stuck by its due step
+    P(requirement is violated) = slip · (1 − repair), or 1 if it is stuck by its due step
     steps = s + Poisson(wander · s) + detour_steps · (recoveries + repairs) + loop
 
 Here s counts the reference steps walked, and a stuck trajectory's loop is geometric. A task's
 lasting difficulty, exp(task_sd·z), multiplies the odds of dead_end and slip. With V violations,
 
-    P(a labeller passes the run) = overlook^V        P(the probe solves the task) = probe^K
+    P(a labeller passes it) = overlook^V        P(the probe solves the task) = probe^K
 """
 
 import functools
@@ -134,19 +134,19 @@ class Web(World):
         return Trajectories(columns, labels, grid=tables.grid)
 
     def simulate(self, n: int, seed: int, *, start: int = 0) -> "pd.DataFrame":
-        """One row a run. Bit j − 1 of `violated` is requirement j; `label` is the simulated
-        labeller's verdict, and `probe` whether a plain search solves the same task."""
+        """A row for each trajectory. Bit j − 1 of `violated` is requirement j; `label` is the
+        simulated labeller's verdict, and `probe` whether a plain search solves the same task."""
         import pandas as pd
 
-        runs = self.columns(n, seed, start=start)
-        agent = pd.Categorical.from_codes(runs.pop("explorer").astype(np.int8), pd.Index(AGENTS))
-        numbers = {name: column.astype(np.int64) for name, column in runs.items()}
+        drawn = self.columns(n, seed, start=start)
+        agent = pd.Categorical.from_codes(drawn.pop("explorer").astype(np.int8), pd.Index(AGENTS))
+        numbers = {name: column.astype(np.int64) for name, column in drawn.items()}
         return pd.DataFrame({"task": np.arange(start, start + n), "agent": agent, **numbers})
 
     def tally(
         self, n: int, seed: int, *, threads: int | None = 1, progress: Progress = no_progress
     ) -> Tally:
-        """Counts over runs 0 … n − 1, in constant memory."""
+        """Counts over trajectories 0 … n − 1, in constant memory."""
         n = check_range("n", n, 1, MAX_TRAJECTORIES)
         require_same_outcomes(self, Web, ["success", "steps", "label"])
         parts = ordered_map(

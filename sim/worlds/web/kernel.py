@@ -1,7 +1,8 @@
 """The web world's kernel. `tests/support/web_twin.py` says the same thing plainly.
 
-A block of runs goes in lanes, with one array for each variable. A run's reference steps, and its
-requirements, are the bits of a word: a mechanism is a draw for each bit, then some mask algebra.
+A block of trajectories goes in lanes, with one array for each variable. A trajectory's reference
+steps, and its requirements, are the bits of a word: a mechanism is a draw for each bit, then some
+mask algebra.
 """
 
 from typing import Any
@@ -43,7 +44,7 @@ LANES = np.dtype(
 
 COUNTS = ("reference_steps", "requirements", "steps", "violated")
 FLAGS = ("explorer", "stuck", "success", "label", "probe")
-TALLIED = ("runs", "steps", "stuck", "label", "probe")
+TALLIED = ("count", "steps", "stuck", "label", "probe")
 
 
 @step
@@ -232,7 +233,7 @@ def run_tables(
 
 @kernel
 def add_to_tally(tally: NDArray[np.int64], counts: Any, flags: Any) -> None:
-    """Add each run to tally[explorer, reference steps, success], as the sums in TALLIED."""
+    """Add each row to tally[explorer, reference steps, success], as the sums in TALLIED."""
     length, _, steps, _ = counts
     explorer, stuck, success, label, probe = flags
     for j in range(len(length)):

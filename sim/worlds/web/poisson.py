@@ -1,6 +1,6 @@
 """Poisson counts from one uniform each, by inverting a table.
 
-A larger uniform never gives a smaller count, so a small change of a mean moves few runs.
+A larger uniform never gives a smaller count, so a small change of a mean moves few counts.
 """
 
 import functools

@@ -1,4 +1,4 @@
-"""Integer counts of many web runs, and the statistics that they give."""
+"""Integer counts of many web trajectories, and the statistics that they give."""
 
 import functools
 import itertools
@@ -80,10 +80,10 @@ class Tally:
             raise InputError(unknown("statistic", statistic, SELECTIONS))
         name, group = SELECTIONS[statistic]
         column = dict(zip(TALLIED, self.sums.transpose(3, 0, 1, 2), strict=True))
-        top, runs = column.get(name, column["runs"]), column["runs"]
+        top, counts = column.get(name, column["count"]), column["count"]
         if name == "success":
-            top = runs * _SUCCEEDED
+            top = counts * _SUCCEEDED
         elif name == "efficiency":
-            top, runs = column["steps"] * _SUCCEEDED / _LENGTHS, runs * _SUCCEEDED
-        count = int(runs[group].sum())
+            top, counts = column["steps"] * _SUCCEEDED / _LENGTHS, counts * _SUCCEEDED
+        count = int(counts[group].sum())
         return math.fsum(top[group].ravel().tolist()) / count if count else math.nan
