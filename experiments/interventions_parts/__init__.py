@@ -1,0 +1,1 @@
+"""The stored cases of the study `interventions`, their scores and their report."""

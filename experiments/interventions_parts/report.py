@@ -1,0 +1,13 @@
+"""The tables and the figure."""
+
+from typing import Any
+
+from sim import Result
+
+
+def discussion(result: Result) -> str:
+    return ""
+
+
+def figures(result: Result) -> dict[str, Any]:
+    return {}
