@@ -83,3 +83,14 @@ def is_outcome(value: Any) -> bool:
     except ValueError:
         return False
     return True
+
+
+def is_equal(cell: str, value: str) -> bool | None:
+    """Whether a cell says `value`, in any case. 0 and 1 match verdicts too. None if it is empty."""
+    cell, value = cell.casefold(), cell_text(value).casefold()
+    if not cell and value:
+        return None
+    if value in ("0", "1") and is_outcome(cell):
+        number = VERDICTS[cell] if cell in VERDICTS else to_number(cell)
+        return None if math.isnan(number) else number == int(value)
+    return cell == value

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sim.core.errors import InputError, unknown
 from sim.parsing import storage
 from sim.parsing.account import PassedOver
-from sim.parsing.cells import MAYBE_THOUSANDS, cell_text, column_key, to_number
+from sim.parsing.cells import MAYBE_THOUSANDS, cell_text, column_key, is_equal, to_number
 from sim.parsing.delimited import find_header, split
 from sim.parsing.refusal import Refusal
 
@@ -83,12 +83,17 @@ class Sheet:
             raise InputError(f"{self.source}: {unknown('column', name, self.header)}")
         return values
 
+    def has_some(self, name: str) -> bool:
+        """Like `in`, but a comparison must hold somewhere, or its value may be misspelt."""
+        is_comparison = "=" in name and column_key(name) not in self._positions
+        return name in self and (not is_comparison or bool(self.column(name).any()))
+
     def _derived(self, name: str) -> "pd.Series[Any] | None":
         title, equals, value = name.partition("=")
         if equals and title in self:
             cells = self.text(title)
-            is_equal = cells.categories.str.casefold() == cell_text(value).casefold()
-            return pd.Series(is_equal[cells.codes]) if is_equal.any() else None
+            equal = pd.array([is_equal(cell, value) for cell in cells.categories], "boolean")
+            return pd.Series(equal.take(cells.codes))
         title, dot, path = name.partition(".")
         if dot and title in self:
             inner = [dig(value, path) for value in self.column(title)]

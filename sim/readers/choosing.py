@@ -75,23 +75,24 @@ def require_named(sheets: Sequence[Sheet], asked: Request) -> None:
 
     def require(item: tuple[str, Sequence[str]]) -> None:
         role, names = item
-        having = [[name for name in names if name in sheet] for sheet in sheets]
-        for sheet, own in zip(sheets, having, strict=True):
-            may_lack = role in MARKS or (own and role != "axis")
-            wrong = [
-                n for n in names if n not in own and not (may_lack and any(n in h for h in having))
-            ]
-            if wrong:
-                meant = [nearest(name, sheet.header) if name in wrong else name for name in names]
-                mend = {"columns": {role: _one_or_all(meant)}} if all(meant) else {}
-                problem = f"{sheet.source}: {unknown('column', wrong[0], sheet.header)}"
-                raise Refusal(problem, **mend)
+        absent = [name for name in names if not any(sheet.has_some(name) for sheet in sheets)]
+        for sheet in sheets:
+            lacking = [name for name in names if name not in sheet]
+            may_lack = role in MARKS or (role != "axis" and lacking != list(names))
+            if wrong := absent or ([] if may_lack else lacking):
+                _refuse_unknown(sheet, role, names, wrong)
 
     for_each(require, [*asked.named.items(), ("axis", list(filter(None, asked.axes)))])
 
 
-def _one_or_all(names: Sequence[str]) -> str | list[str]:
-    return names[0] if len(names) == 1 else list(names)
+def _refuse_unknown(sheet: Sheet, role: str, names: Sequence[str], wrong: Sequence[str]) -> None:
+    title, equals, value = wrong[0].partition("=")
+    if equals and title in sheet:
+        values = sheet.text(title).categories[:_SAMPLE]
+        raise InputError(f"{sheet.source}, column {title!r}: {unknown('value', value, values)}")
+    meant = [nearest(name, sheet.header) if name in wrong else name for name in names]
+    mend = {"columns": {role: meant if len(meant) > 1 else meant[0]}} if all(meant) else {}
+    raise Refusal(f"{sheet.source}: {unknown('column', wrong[0], sheet.header)}", **mend)
 
 
 def _axes(source: Source, asked: Request) -> list[str]:

@@ -109,7 +109,7 @@ def _settled(source: Source, has_rivals: bool, asked: Request, notes: list[str])
     """
     sheet, name = source.sheet, source.name
     for mark in asked.named.get("skip", ()):
-        if mark in sheet:
+        if sheet.has_some(mark):
             sheet = sheet.without(is_set(sheet.text(mark)), f"marked by {mark}")
     source = replace(source, sheet=sheet)
     agent = name if has_rivals and not asked.pool else "agent"

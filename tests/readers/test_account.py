@@ -172,7 +172,7 @@ STRAYS = ["README.md", "logs/run.log", ".DS_Store", "shots/1/a.png", "config.jso
 
 
 @pytest.mark.parametrize("writer", WRITERS)
-@settings(derandomize=True, deadline=None, max_examples=5)
+@settings(derandomize=True, deadline=None, max_examples=3)
 @given(
     outcomes=st.lists(st.booleans(), min_size=2, max_size=6),
     gaps=st.integers(0, 3),

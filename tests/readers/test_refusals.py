@@ -144,6 +144,10 @@ def test_any_word_can_be_the_one_that_passes():
     with pytest.raises(InputError, match="--column score=score=WORD"):
         sim.analyze(frame)
     assert counts(sim.analyze(frame, score="score=AC")) == (0.5, 4, 0)
+    found = sim.analyze({"a": frame, "b": frame[1:3]}, score="score=AC")
+    assert by_agent(found) == {"a": (0.5, 4), "b": (0, 2)}
+    with pytest.raises(InputError, match=r"unknown value 'ACC'\. Did you mean"):
+        sim.analyze(frame, score="score=ACC")
 
 
 # Notes
@@ -180,9 +184,9 @@ def test_a_score_off_its_scale():
 
 
 def test_a_score_in_which_lower_is_better():
-    frame = pd.DataFrame({"task": range(4), "failed": [1, 0, 0, 0]})
+    frame = pd.DataFrame({"task": range(5), "failed": [True, False, 0, "no", None]})
     assert "--column score=failed=0" in notes(sim.analyze(frame, score="failed"))
-    assert counts(sim.analyze(frame, score="failed=0")) == (0.75, 4, 0)
+    assert counts(sim.analyze(frame, score="failed=0")) == (0.75, 5, 1)
 
 
 def test_a_judges_verdict_beside_an_agents_own_claim(tmp_path):
