@@ -14,12 +14,14 @@ np.ones(2**21)
 
 
 def statistics(world, n, seed, tuned=False):
-    """Mean success, score and steps of n tasks with `world.rubrics` rubrics."""
-    generator, total = np.random.default_rng(seed), np.zeros(3)
+    """Mean success, score, steps and cost of n tasks with `world.rubrics` rubrics."""
+    generator, total = np.random.default_rng(seed), np.zeros(4)
     for start in range(0, n, CHUNK):
         passed, steps = _chunk(world, generator, min(CHUNK, n - start), tuned)
-        total += np.count_nonzero(passed == world.rubrics), passed.sum(), steps.sum(dtype=float)
-    return total / n / [1, world.rubrics, 1]
+        total[:3] += np.count_nonzero(passed == world.rubrics), passed.sum(), steps.sum(dtype=float)
+        if world.step_cost:
+            total[3] += world.step_cost * (steps ** f32(1 + world.cost_growth)).sum(dtype=float)
+    return total / n / [1, world.rubrics, 1, 1]
 
 
 def _chunk(p, generator, n, tuned):
@@ -33,9 +35,10 @@ def _chunk(p, generator, n, tuned):
         return generator.random((n, p.rubrics), f32).T
 
     log_rate = np.full(n, (p.length_power - 1) * np.log(p.rubrics) - p.ability, f32)
-    for sd in p.task_sd, p.affinity_sd, p.luck_sd:
-        if sd:
-            log_rate += f32(sd) * normal()
+    difficulty = sum(f32(sd) * normal() for sd in (p.task_sd, p.affinity_sd) if sd)
+    log_rate += difficulty
+    if p.luck_sd:
+        log_rate += f32(p.luck_sd) * normal()
     errors = uniforms() < -np.expm1(-np.exp(log_rate))
     good, attempted = ~errors, f32(p.rubrics)
     if p.fatal:
@@ -47,9 +50,22 @@ def _chunk(p, generator, n, tuned):
             alive = np.logical_and.accumulate(alive)
         good &= alive
         attempted = np.minimum(alive.sum(axis=0, dtype=np.uint8) + 1, p.rubrics)
-    pace = f32(p.pace) * np.exp(f32(p.pace_sd) * normal())
+    z = normal()
+    if p.pace_lasting:
+        z = f32(p.pace_lasting**0.5) * normal() + f32((1 - p.pace_lasting) ** 0.5) * z
+    if p.pace_difficulty:
+        link = f32(p.pace_difficulty / np.hypot(p.task_sd, p.affinity_sd))
+        z = link * difficulty + f32((1 - p.pace_difficulty**2) ** 0.5) * z
+    log_pace = f32(p.pace_sd) * z
+    if p.failure_pace or p.failure_pace_sd or p.runaway:
+        has_error = errors.any(axis=0)
+        of_failure = f32(p.failure_pace) + f32(p.failure_pace_sd or p.pace_sd) * z
+        log_pace = np.where(has_error, of_failure, log_pace)
+    pace = f32(p.pace) * np.exp(log_pace)
     steps = np.ceil(pace * attempted)
     if p.budget:
         good &= np.arange(1, p.rubrics + 1, dtype=f32)[:, None] <= p.budget / pace
         steps = np.minimum(steps, p.budget)
+    if p.runaway:
+        steps[has_error & (generator.random(n, f32) < p.runaway)] = p.budget
     return good.sum(axis=0, dtype=np.uint8), steps

@@ -22,6 +22,10 @@ N = 2**21
 NAMES = ["success", "score", "steps"]
 SPREADS = {"ability": 3.0, "task_sd": 2.0, "affinity_sd": 1.2}
 EVERYTHING = SPREADS | {"luck_sd": 0.5, "fatal": 0.3, "budget": 100}
+EFFORT = SPREADS | {
+    **{"pace_difficulty": 0.5, "pace_lasting": 0.4, "failure_pace": 0.3, "failure_pace_sd": 0.9},
+    **{"runaway": 0.3, "budget": 100, "step_cost": 0.1, "cost_growth": 0.5},
+}
 SETTINGS = {
     "six rubrics": SPREADS | {"rubrics": 6},
     "six rubrics, luck, fatal errors and a budget": EVERYTHING | {"rubrics": 6},
@@ -31,13 +35,14 @@ SETTINGS = {
 
 def against_numpy(title, values):
     world = sim.world("benchmark", set=values)
-    ours = world.statistics_of(NAMES, N, 1)
+    names = [*NAMES, "cost"] if world.step_cost else NAMES
+    ours, spreads = world.statistics_of(names, N, 1), np.array([0.5, 0.5, 40, 40])[: len(names)]
     for tuned in False, True:
-        theirs = benchmark_numpy.statistics(world, N, 1, tuned)
-        assert (np.abs(ours - theirs) < 5 * np.array([0.5, 0.5, 40]) * (2 / N) ** 0.5).all()
+        theirs = benchmark_numpy.statistics(world, N, 1, tuned)[: len(names)]
+        assert (np.abs(ours - theirs) < 5 * spreads * (2 / N) ** 0.5).all()
     times = best_times(
         {
-            "kernel": lambda: world.statistics_of(NAMES, N, 1),
+            "kernel": lambda: world.statistics_of(names, N, 1),
             "NumPy": lambda: benchmark_numpy.statistics(world, N, 1),
             "tuned": lambda: benchmark_numpy.statistics(world, N, 1, tuned=True),
         }
@@ -138,5 +143,7 @@ if __name__ == "__main__":
     else:
         for title, values in SETTINGS.items():
             against_numpy(title, values)
+        against_numpy("one rubric, every mechanism of steps, and cost", EFFORT)
+        against_numpy("the same with six rubrics", EFFORT | {"rubrics": 6})
         batches()
         saved_rows()

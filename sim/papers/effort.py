@@ -80,7 +80,7 @@ def effort_of(rows: Trajectories, trials: int, budget: float | None, source: str
         own = by_agent[agent]
         prices = dict.fromkeys(units, Price(1 / scale, 0.0, is_exact=True))
         for name in spent_in(own):
-            if name not in units and (price := _price(own.column("steps"), own.column(name))):
+            if name not in units and (price := price_of(own.column("steps"), own.column(name))):
                 prices[name] = price
         own = own.replace(steps=np.minimum(own.column("steps"), cap or np.inf))
         effort.agents[agent] = lengths = _lengths(own, cap, prices)
@@ -113,7 +113,7 @@ def _scale_of(steps: Floats, budget: float | None, source: str, notes: list[str]
     return scale
 
 
-def _price(steps: Floats, amounts: Floats) -> Price | None:
+def price_of(steps: Floats, amounts: Floats) -> Price | None:
     """By Poisson regression, which gets the total right. None if nothing was spent."""
     usable = (steps > 0) & ~np.isnan(amounts)
     lengths, place = np.unique(steps[usable], return_inverse=True)

@@ -27,7 +27,7 @@ _MEANINGS = {
     "failure_pace_sd": "how much a failure's steps vary",
     "runaway": "the chance that a failure goes on until it is stopped",
 } | {price: f"the {name} of the first step" for name, (price, _) in PARAMETERS.items()}
-_RUNAWAY = (0.001, 1.0)
+_RARE_RUNAWAY = 0.005
 _FACTOR = 2.5  # how far a spread or a price may lie from what the rows show
 _FEW = 5
 _LABELS_FOR_OWN_RATES = 50
@@ -73,8 +73,12 @@ def add_steps_of_results(
     for key in "pace", "pace_sd", "failure_pace", "failure_pace_sd":
         _free_each(choices, evidence, key, {agent: own[key] for agent, own in ranges.items()})
     comment = _MEANINGS["runaway"]
-    for agent in (agent for agent, own in effort.agents.items() if own.stopped):
-        choices.free[evidence.own(agent, "runaway")], comment = (list(_RUNAWAY), comment), ""
+    for agent, own in effort.agents.items():
+        if own.stopped:
+            # Most real agents have few, so the prior is on a logarithmic scale, which ends above 0.
+            least = min(own.stopped / (own.stopped + len(own.failures)) / 5, _RARE_RUNAWAY)
+            choices.free[evidence.own(agent, "runaway")] = ([significant(least, 1), 1], comment)
+            comment = ""
     comment = "how much of a trajectory's pace lasts over its task's trials"
     choices.free[evidence.shared("pace_lasting")] = ([0, 1], comment)
     if evidence.paper.trials > 1:
