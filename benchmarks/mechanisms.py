@@ -3,8 +3,8 @@
     TRAJSIM_DATA=FOLDER python benchmarks/mechanisms.py
 
 Each agent is fitted to half of its tasks by maximum likelihood, with and without one mechanism, and
-scored on the other half. The gain is in log-likelihood for 100 trajectories, with its standard error
-over tasks. The likelihood is by quadrature, and a trajectory at the cap is censored.
+scored on the other half. The gain is in log-likelihood for 100 trajectories, with its standard
+error over tasks. The likelihood is by quadrature, and a trajectory at the cap is censored.
 """
 
 import os

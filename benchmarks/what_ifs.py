@@ -1,4 +1,4 @@
-"""How often the 95% intervals for a budget, a retry and a judge's pick hold the truth, and how wide.
+"""The coverage and width of the 95% intervals for a budget, a retry and a judge's pick.
 
     python benchmarks/what_ifs.py [--tables 200] [--first 0]
 
