@@ -23,8 +23,14 @@ NAMES = ["success", "score", "steps"]
 SPREADS = {"ability": 3.0, "task_sd": 2.0, "affinity_sd": 1.2}
 EVERYTHING = SPREADS | {"luck_sd": 0.5, "fatal": 0.3, "budget": 100}
 EFFORT = SPREADS | {
-    "pace_difficulty": 0.5, "pace_lasting": 0.4, "failure_pace": 0.3, "failure_pace_sd": 0.9,
-    "runaway": 0.3, "budget": 100, "step_cost": 0.1, "cost_growth": 0.5,
+    "pace_difficulty": 0.5,
+    "pace_lasting": 0.4,
+    "failure_pace": 0.3,
+    "failure_pace_sd": 0.9,
+    "runaway": 0.3,
+    "budget": 100,
+    "step_cost": 0.1,
+    "cost_growth": 0.5,
 }
 SETTINGS = {
     "six rubrics": SPREADS | {"rubrics": 6},
