@@ -1,8 +1,9 @@
-"""Every example in the manual runs. A page's examples share one empty folder, in order."""
+"""Every example in the manual runs. A page's examples share one folder, in order."""
 
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -22,8 +23,10 @@ COMMAND = re.compile(r"^cat .*?<<'END'\n.*?^END$|^[^\n#]+(?:\\\n[^\n]*)*", re.MU
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"__name__": "__main__"}
-    for language, title, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+    names, text = {"__name__": "__main__"}, page.read_text(encoding="utf-8")
+    for example in re.findall(r"\]\((examples/\w+\.csv)\)", text):
+        shutil.copy(page.parent / example, tmp_path)
+    for language, title, code in BLOCK.findall(text):
         if title:
             Path(title).parent.mkdir(exist_ok=True)
             Path(title).write_text(code, encoding="utf-8")

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from made_up_runs import judged, looping
 from studykit import trajsim
 
 import sim
@@ -15,24 +16,6 @@ from sim.papers.budgets import pile_up
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def looping(tasks=200, trials=1, cap=50, seed=0):
-    """Successes take about 10 steps. Half of the failures loop until the cap stops them."""
-    draw, n = np.random.default_rng(seed), tasks * trials
-    passed = draw.random(n) < draw.beta(1.2, 0.8, tasks).repeat(trials)
-    steps = np.ceil(np.where(passed, 10, 20) * draw.lognormal(0, 0.5, n))
-    steps[~passed & (draw.random(n) < 0.5)] = np.inf
-    rows = pd.DataFrame({"task": np.arange(n) // trials, "trial": np.arange(n) % trials})
-    rows = rows.assign(agent="a", success=(passed & (steps <= cap)) * 1, steps=steps.clip(max=cap))
-    return rows.assign(cost=0.002 * rows.steps**1.5)
-
-
-def judged(rows, labelled=0.5, seed=1):
-    draw = np.random.default_rng(seed)
-    verdict = draw.random(len(rows)) < np.where(rows.success, 0.9, 0.3)
-    label = rows.success.where(draw.random(len(rows)) < labelled)
-    return rows.drop(columns="success").assign(verdict=verdict * 1, label=label)
 
 
 def started(rows, **options):

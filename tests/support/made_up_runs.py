@@ -1,9 +1,27 @@
-"""Made-up data sets with the columns of those that benchmarks/interventions.py reads."""
+"""Made-up results with steps, costs and verdicts, drawn without the simulator."""
 
 import itertools
 
 import numpy as np
 import pandas as pd
+
+
+def looping(tasks=200, trials=1, cap=50, seed=0):
+    """Successes take about 10 steps. Half of the failures loop until the cap stops them."""
+    draw, n = np.random.default_rng(seed), tasks * trials
+    passed = draw.random(n) < draw.beta(1.2, 0.8, tasks).repeat(trials)
+    steps = np.ceil(np.where(passed, 10, 20) * draw.lognormal(0, 0.5, n))
+    steps[~passed & (draw.random(n) < 0.5)] = np.inf
+    rows = pd.DataFrame({"task": np.arange(n) // trials, "trial": np.arange(n) % trials})
+    rows = rows.assign(agent="a", success=(passed & (steps <= cap)) * 1, steps=steps.clip(max=cap))
+    return rows.assign(cost=0.002 * rows.steps**1.5)
+
+
+def judged(rows, labelled=0.5, seed=1):
+    draw = np.random.default_rng(seed)
+    verdict = draw.random(len(rows)) < np.where(rows.success, 0.9, 0.3)
+    label = rows.success.where(draw.random(len(rows)) < labelled)
+    return rows.drop(columns="success").assign(verdict=verdict * 1, label=label)
 
 
 def runs(agents=4, tasks=60, trials=1, pace=30):
@@ -37,16 +55,17 @@ def osworld(agents=6):
 
 
 def data_sets():
+    """With the columns of those that benchmarks/interventions.py reads."""
     random = np.random.default_rng(1)
-    plain, judged = runs().drop(columns="trial"), runs(3, 50, 4).assign(group="g")
+    plain, graded = runs().drop(columns="trial"), runs(3, 50, 4).assign(group="g")
     for judge in "gpt5_verdict", "own_verdict":
-        judged[judge] = judged.passed ^ (random.random(len(judged)) < 0.25)
+        graded[judge] = graded.passed ^ (random.random(len(graded)) < 0.25)
     return {
         "swebench_steps": plain.assign(cost_usd=0.01 * plain.steps**1.3),
         "swebench_pro_steps": plain,
         "cyber_tokens": plain.drop(columns="steps").assign(tokens=plain.steps * 4000, group="g"),
         "osworld_budgets": osworld(),
-        "general_agentbench": judged,
+        "general_agentbench": graded,
         "many_trials": counts(2, 80),
         "terminalbench2_trials": counts(8, 5),
         "terminalbench1_seconds": runs(2, 60, 5, pace=200),
