@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from sim.model import registry
@@ -32,7 +33,7 @@ def figures_of(
             try:
                 numbers[entry] = rate_in(entry)
             except BadCellError as fault:
-                entries.problems.append(Problem(entry.place, str(fault)))
+                entries.problems.append(fault.at(entry.place))
         elif 0 < (amount := amount_in(entry.cell, layout.has_decimal_commas)) < math.inf:
             numbers[entry] = amount
         else:
@@ -40,8 +41,9 @@ def figures_of(
     entries.pass_over(no_amounts, "no amount above 0")
     scales = scales_of(entries, numbers, layout, units, trials)
     values = {entry: number / scales.get(entry, 1) for entry, number in numbers.items()}
+    entries.pass_over(_means_of_groups(values), "it weighs groups equally, and not tasks")
     together: dict[tuple[int, str, str], list[Entry]] = {}
-    for entry in values:
+    for entry in filter(values.__contains__, entries.used):
         if entry.statistic == FAILURE:
             values[entry] = 1 - values[entry]
         if entry.statistic in (FAILURE, SUCCESSES):
@@ -61,12 +63,31 @@ def figures_of(
                         entry, values[entry], layout, scales.get(entry, 1), units
                     )
         except BadCellError as fault:
-            entries.problems.append(Problem(own[0].place, str(fault)))
+            entries.problems.append(fault.at(own[0].place))
     entries.pass_over(repeats, "success again")
     entries.problems += repeated([(e.place, figure.measurement) for e, figure in figures.items()])
     rows = {entry.place for entry in entries.used} | {each.place for each in entries.problems}
-    refuse(layout.source, entries.problems, layout.ignore, len(rows))
+    refuse(layout.source, entries.problems, layout.ignore, len(rows), layout)
     return figures
+
+
+def _means_of_groups(values: Mapping[Entry, float]) -> list[Entry]:
+    """The figures for all tasks, if they are plain means over groups that differ in size."""
+    parts: dict[tuple[str, str, str | None], list[Entry]] = {}
+    for entry in values:
+        if entry.axes <= {"group"} and is_rate(entry.statistic):
+            key = entry.model, entry.statistic, entry.bin.get("budget")
+            parts.setdefault(key, []).append(entry)
+    off_plain, off_weighted = [], []
+    for own in parts.values():
+        groups = [entry for entry in own if entry.axes]
+        rates, sizes = [values[e] for e in groups], [e.tasks or 1 for e in groups]
+        for whole in (entry for entry in own if not entry.axes and len(groups) > 1):
+            off_plain.append(abs(values[whole] - fmean(rates)))
+            off_weighted.append(abs(values[whole] - fmean(rates, sizes)))
+    if not off_plain or max(off_plain) > _ROUNDING or max(off_weighted) <= 2 * _ROUNDING:
+        return []
+    return [entry for own in parts.values() for entry in own if not entry.axes]
 
 
 def repeated(names: Sequence[tuple[str, str]]) -> list[Problem]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from sim.core.errors import InputError, unknown
+from sim.core.errors import nearest, unknown
 from sim.model import registry
 from sim.papers.columns import Column, Layout, named
 from sim.papers.sides import find_models, tell_rows_apart
@@ -81,7 +81,9 @@ def _read_titles(layout: Layout, taken: set[str], known: Vocabulary) -> None:
 
 def _assign(layout: Layout, role: str, name: str, known: Vocabulary) -> None:
     if not (columns := named(layout.columns, name)):
-        raise InputError(f"--column: {unknown('column', name, [c.name for c in layout.columns])}")
+        names = [column.name for column in layout.columns]
+        mend = {"columns": {role: meant}} if (meant := nearest(name, names)) else {}
+        raise Refusal(f"--column: {unknown('column', name, names)}", **mend)
     for column in columns:
         layout.reasons.pop(column, None)
         column.is_assigned = True

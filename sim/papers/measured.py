@@ -7,7 +7,7 @@ from sim.core.errors import InputError, unknown
 from sim.papers import Paper
 from sim.papers.body import Body
 from sim.papers.figures import paper_figure, plain_number, repeated, standard_error
-from sim.papers.problems import BadCellError, Problem, refuse
+from sim.papers.problems import BadCellError, refuse
 from sim.papers.sizes import whole_number
 from sim.papers.units import Units
 from sim.parsing.account import Account, PassedOver
@@ -45,7 +45,7 @@ def measurements_in(source: str, body: Body, units: Units, ignore: Sequence[str]
                 se=standard_error("se", cells["se"], cells["value"], stated and scale, scale),
             )
         except BadCellError as fault:
-            problems.append(Problem(place, str(fault)))
+            problems.append(fault.at(place))
     problems += repeated([(place, figure.measurement) for place, figure in figures.items()])
     refuse(source, problems, ignore, len(body.places))
     passed = [PassedOver("column", 1, "not used", repr(own.name)) for own in unused.values()]

@@ -98,7 +98,7 @@ def entries_of(layout: Layout, places: Sequence[str], known: Vocabulary) -> Entr
             try:
                 reason = _EMPTY if is_missing(entry.cell) else _locate(entry, cells, layout, known)
             except BadCellError as fault:
-                entries.problems.append(Problem(place, str(fault)))
+                entries.problems.append(fault.at(place))
                 continue
             if reason:
                 entries.passed_over.append((row, column, reason))

@@ -8,7 +8,7 @@ from sim.core.errors import InputError, check_range, unknown
 from sim.model import registry
 from sim.model.world import MAX_TRIALS
 from sim.papers.columns import Column, Layout
-from sim.papers.problems import BadCellError, Problem
+from sim.papers.problems import BadCellError
 from sim.papers.rows import Entries, Entry
 from sim.papers.titles import tasks_in
 from sim.parsing.cells import column_key, to_number
@@ -60,7 +60,8 @@ def fill_tasks(entries: Entries, layout: Layout, n: Tasks | None, caption: str) 
     flagged = _of_subsets(_flagged(n), entries.used, must_exist=not layout.ignore)
     of_rows = _from_cells(entries, layout)
     if "" in flagged and any(entry.tasks for entry in entries.used if not entry.subset):
-        raise InputError(f"--n: {layout.source} gives the number of tasks. Give one or the other.")
+        problem = f"--n: {layout.source} gives the number of tasks. Give one or the other."
+        raise Refusal(problem, n=None)
     known = {entry.subset: entry.tasks for entry in entries.used if entry.tasks} | flagged
     bins = {e.subset: e for e in entries.used if e.subset and not e.column.is_doubtful}
     if len({entry.axes for entry in bins.values()}) == 1 and bins.keys() <= known.keys():
@@ -95,7 +96,7 @@ def _from_cells(entries: Entries, layout: Layout) -> int | None:
                     column.name, cell, "tasks behind the row", layout.has_decimal_commas
                 )
             except BadCellError as fault:
-                entries.problems.append(Problem(entry.place, str(fault)))
+                entries.problems.append(fault.at(entry.place))
                 entries.used.remove(entry)
                 continue
             if not entry.has_own_tasks or _is_beside(column, entry):
@@ -175,8 +176,9 @@ def trials_of(entries: Entries, layout: Layout, flagged: int | None) -> int:
     """One number for the table: the fewest that a row has, or the largest k if that is more."""
     columns = layout.having("trials")
     if flagged is not None and columns:
-        raise InputError(
-            f"--trials: {layout.source} has the column {columns[0].name!r}. Give one or the other."
+        raise Refusal(
+            f"--trials: {layout.source} has the column {columns[0].name!r}. Give one or the other.",
+            trials=None,
         )
     given, largest_k = set(), 1
     for entry in entries.used:
@@ -186,7 +188,9 @@ def trials_of(entries: Entries, layout: Layout, flagged: int | None) -> int:
         if flagged is not None:
             given.add(check_range("--trials", flagged, 1, MAX_TRIALS))
             if k > flagged:
-                raise InputError(f"--trials {flagged}: {entry.statistic} needs at least {k}.")
+                raise Refusal(
+                    f"--trials {flagged}: {entry.statistic} needs at least {k}.", trials=k
+                )
         elif columns and not is_missing(cell := columns[0].cells[entry.row]):
             try:
                 given.add(trials := whole_number(columns[0].name, cell, "trials of each task"))
@@ -195,7 +199,7 @@ def trials_of(entries: Entries, layout: Layout, flagged: int | None) -> int:
                         columns[0].name, cell, f"{entry.statistic} needs at least {k}."
                     )
             except BadCellError as fault:
-                entries.problems.append(Problem(entry.place, str(fault)))
+                entries.problems.append(fault.at(entry.place))
     trials = max(min(given, default=1), largest_k)
     if len(given) > 1:
         entries.notes.append(

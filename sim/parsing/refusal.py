@@ -25,10 +25,22 @@ class Refusal(InputError):
         return f"{self.listed()}\nIt reads with: {options}"
 
     def listed(self) -> str:
-        if len(self.problems) == 1:
-            return self.problems[0]
-        lines = [f"{number}. {problem}" for number, problem in enumerate(self.problems, 1)]
+        if len(problems := said_once(self.problems)) == 1:
+            return problems[0]
+        lines = [f"{number}. {problem}" for number, problem in enumerate(problems, 1)]
         return "\n".join([f"there are {len(lines)} problems.", *lines])
+
+
+def said_once(texts: Iterable[str]) -> list[str]:
+    """Three or more messages that differ only in the place before their colon become one."""
+    alike: dict[str, list[str]] = {}
+    for text in dict.fromkeys(texts):
+        alike.setdefault(text.partition(": ")[2] or text, []).append(text)
+    said = []
+    for first, *others in alike.values():
+        more = f", and {len(others):,} more likewise: "
+        said += [first.replace(": ", more, 1)] if len(others) > 1 else [first, *others]
+    return said
 
 
 def with_every_problem(read: Callable[[dict[str, Any]], Read], options: Mapping[str, Any]) -> Read:
@@ -72,7 +84,7 @@ def for_each(read: Callable[[Item], Read], items: Iterable[Item]) -> list[Read]:
             mend = _united(mend, refusal.mend)
         except InputError as error:
             problems.append(str(error))
-        if len(problems) >= _MOST_LISTED:
+        if len(said_once(problems)) >= _MOST_LISTED:
             break
     if problems:
         raise Refusal(*problems, **mend)
@@ -114,7 +126,7 @@ def _words(options: Mapping[str, Any]) -> list[str]:
                 words += [word for name in _each(names) for word in ("--column", f"{role}={name}")]
         elif value is True:
             words.append(flag(option))
-        else:
+        elif value is not None:  # None withdraws a flag
             words += [word for one in _each(value) for word in (flag(option), str(one))]
     return words
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from paperkit import table
+from paperkit import TWO_TABLES, read, table
 from studykit import trajsim
 
 import sim
@@ -20,20 +20,6 @@ from sim.papers.table import read_paper
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def brief(figures):
-    return "; ".join(f"{name} {100 * value:g} of {n}" for name, value, n in figures)
-
-
-def read(text, **options):
-    given = table(text) if isinstance(text, str) else text
-    return brief((f.measurement, f.value, f.n) for f in read_paper(given, **options).figures)
-
-
-def planned():
-    paper = tomllib.loads(Path("prereg/mine.toml").read_text())["paper"]
-    return brief((figure["measurement"], figure["value"], figure["n"]) for figure in paper)
 
 
 UNAIDED = {
@@ -153,6 +139,14 @@ UNAIDED = {
         "Model     n   Success\nowl 2     40  75%",
         "owl 2.success 75 of 40",
     ),
+    "an overall figure that weighs groups equally": (
+        "Model,x (n=30),y (n=10),Overall\nowl,80.0,20.0,50.0",
+        "owl.success[x] 80 of 30; owl.success[y] 20 of 10",
+    ),
+    "an overall figure that weighs tasks equally": (
+        "Model,x (n=30),y (n=10),Overall\nowl,80.0,20.0,65.0",
+        "owl.success[x] 80 of 30; owl.success[y] 20 of 10; owl.success 65 of 40",
+    ),
     "a page with other tables": (
         "|Setting|Value|\n|-|-|\n|seed|1|\n\nA | B\n\n|Model|n|SR|\n|-|-|-|\n|owl|40|75%|"
         "\n\n<!--\n|Model|n|SR|\n|-|-|-|\n|old|40|5%|\n-->",
@@ -164,75 +158,6 @@ UNAIDED = {
 @pytest.mark.parametrize(("text", "figures"), UNAIDED.values(), ids=UNAIDED)
 def test_a_table_reads_as_a_person_reads_it(text, figures):
     assert read(text + "\n") == figures
-
-
-TWO_TABLES = "# A\n|Model|SR|\n|-|-|\n|owl|75%|\n\n# B\n|Model|SR|\n|-|-|\n|owl|20%|"
-SUGGESTED = {
-    "a column for each budget": (
-        "|**Model**|**10 Steps**|**30 Steps**|\n|-|:-:|:-:|\n|**Birds**|||\n|owl|25.0|**50.0**|\n"
-        "|wren *(Ours)*|5.0|—|",
-        "owl.success[budget 10] 25 of 40; owl.success[budget 30] 50 of 40; "
-        "wren (Ours).success[budget 10] 5 of 40",
-    ),
-    "a column for each domain": (
-        "Model,Size,x,y,All\nowl,7B,75.0,25.0,50.0",
-        "owl.success[x] 75 of 40; owl.success[y] 25 of 40; owl.success 50 of 80",
-    ),
-    "one n for several levels": (
-        "Model,n,Easy,Hard\nowl,20,75.0,25.0",
-        "owl.success[Easy] 75 of 20; owl.success[Hard] 25 of 20",
-    ),
-    "a gap in n": (
-        "model,domain,n,SR\nowl,x,20,75\nowl,y,,25",
-        "owl.success[x] 75 of 20; owl.success[y] 25 of 40",
-    ),
-    "n in the caption": ("Results on 20 tasks\nModel,SR\nowl,75%", "owl.success 75 of 20"),
-    "k alone": ("Model,n,k=1,k=4\nowl,40,50,25", "owl.pass^1 50 of 40; owl.pass^4 25 of 40"),
-    "bare budgets": (
-        "Model,n,10,30\nowl,40,25,50",
-        "owl.success[budget 10] 25 of 40; owl.success[budget 30] 50 of 40",
-    ),
-    "steps that are a budget": (
-        "Model,Steps,n,SR\nowl,10,40,25\nowl,30,40,50",
-        "owl.success[budget 10] 25 of 40; owl.success[budget 30] 50 of 40",
-    ),
-    "lower is better": ("|Model|n|Score (↓)|\n|-|-|-|\n|owl|40|25.0%|", "owl.success 75 of 40"),
-    "a count": ("Model,n,Solved\nowl,400,300", "owl.success 75 of 400"),
-    "a rating": ("Model,n,Score,Acc\nowl,40,1250,75", "owl.success 75 of 40"),
-    "a count beside its share": ("Model,n,Solved,% Solved\nowl,40,30,75.0", "owl.success 75 of 40"),
-    "an open unit": ("Model,n,SR\nowl,400,0.75", "owl.success 75 of 400"),
-    "rows that differ in a number": (
-        "Model,Hours,SR\nowl,1,25%\nowl,8,50%\nwren,1,5%",
-        "owl / 1.success 25 of 40; owl / 8.success 50 of 40; wren / 1.success 5 of 40",
-    ),
-    "a row twice on one line": (
-        "<table><tr><td>Model<td>n<td>SR<tr><td>owl<td>40<td>75<tr><td>owl<td>40<td>5</table>",
-        "owl.success 75 of 40",
-    ),
-    "two tables": (TWO_TABLES, "owl.success 75 of 40"),
-    "five problems": (
-        "Bird,Wins\nowl,0.75\nwren,O.2\nowl,0.75\ncrow,0.5",
-        "owl.success 75 of 40; crow.success 50 of 40",
-    ),
-}
-
-
-@pytest.mark.parametrize(("text", "figures"), SUGGESTED.values(), ids=SUGGESTED)
-def test_the_command_that_a_refusal_ends_with_gives_the_tables_figures(text, figures):
-    refused = trajsim("new", "mine", "--table", table(text + "\n", "a table.txt"))
-    assert refused.code == 2 and not Path("prereg").exists()
-    program, *words = shlex.split(refused.err.splitlines()[-1])
-    words = [word[:-1] + "40" if word.rpartition("=")[2] == "N" else word for word in words]
-    done = trajsim(*words)
-    assert (program, done.code) == ("trajsim", 0), done.err
-    assert done.out.startswith("Read ") and planned() == figures
-
-
-def test_one_refusal_lists_every_problem():
-    with pytest.raises(sim.InputError) as refusal:
-        read("Bird,Wins\nowl,0.75\nwren,O.2\nowl,0.75\ncrow,0.5\n")
-    for words in "'Bird' names", "'Wins' is success", "number of tasks", "'O.2'", "also at line 2":
-        assert words in str(refusal.value)
 
 
 @pytest.mark.parametrize(

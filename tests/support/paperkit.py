@@ -1,6 +1,8 @@
-"""Two published tables, for the tests of new, adopt and predict."""
+"""Tables for the tests of new, adopt and predict, and ways to read one."""
 
 from pathlib import Path
+
+from sim.papers.table import read_paper
 
 # From the README of sierra-research/tau-bench (MIT licence).
 TAU = """model,domain,n,pass^1,pass^2,pass^3,pass^4
@@ -18,7 +20,18 @@ GPT-4o,175,8.6%,16.7%
 Llama-405b,175,7.4%,14.1%
 """
 
+TWO_TABLES = "# A\n|Model|SR|\n|-|-|\n|owl|75%|\n\n# B\n|Model|SR|\n|-|-|\n|owl|20%|"
+
 
 def table(text, name="table.csv"):
     Path(name).write_text(text, encoding="utf-8")
     return Path(name)
+
+
+def brief(figures):
+    return "; ".join(f"{name} {100 * value:g} of {n}" for name, value, n in figures)
+
+
+def read(text, **options):
+    given = table(text) if isinstance(text, str) else text
+    return brief((f.measurement, f.value, f.n) for f in read_paper(given, **options).figures)
