@@ -1,6 +1,8 @@
 """A user's table, from a file, JSON records or a DataFrame, as columns of text and numbers."""
 
+import csv
 import functools
+import io
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,10 +15,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sim.core.errors import InputError, unknown
+from sim.output.text import counted
 from sim.parsing import storage
 from sim.parsing.account import PassedOver
 from sim.parsing.cells import MAYBE_THOUSANDS, cell_text, column_key, is_equal, to_number
 from sim.parsing.delimited import find_header, split
+from sim.parsing.pages import page_tables
 from sim.parsing.refusal import Refusal
 
 Floats = NDArray[np.float64]
@@ -144,8 +148,8 @@ class Sheet:
     def first(self, name: str, where: Flags) -> str:
         """The place and the value of a column's first cell that is marked, for a message."""
         row = int(where.argmax())
-        value = cell_text(self.column(name).iloc[row])
-        return f"{self.place(row)}: {self.title(name)} is {value[:60]!r}."
+        value = cell_text(self.column(name).iloc[row])[:60]
+        return f"{self.place(row)}: {self.title(name)} is {repr(value) if value else 'missing'}."
 
     def refuse(self, name: str, wrong: Flags, fix: str, **mend: Any) -> NoReturn:
         more = f" {wrong.sum():,} rows are like that." if wrong.sum() > 1 else ""
@@ -214,7 +218,7 @@ def read_table(path: Path, names: Collection[str], *, sheet: str | None = None) 
     if path.suffix.lower() in storage.PARQUET:
         return parquet_table(path)
     if path.suffix.lower() in storage.WORKBOOKS:
-        return _workbook_table(path, names, sheet)
+        return _one_of(storage.sheets(path), "sheet", path, names, sheet)
     return parse_table(storage.file_text(path), str(path), names)
 
 
@@ -265,24 +269,56 @@ def parquet_table(path: Path, parts: Sequence[Path] = ()) -> Sheet:
     return Sheet(str(path), list(map(cell_text, titles)), read, pd.RangeIndex(1, rows + 1), "row")
 
 
-def _workbook_table(path: Path, names: Collection[str], sheet: str | None) -> Sheet:
-    texts = storage.sheets(path)
-    if sheet is None:
-        keys = set(map(column_key, names))
-        known = {
-            name: len(keys.intersection(map(column_key, find_header(text, name, names).names)))
-            for name, text in texts.items()
-        }
-        sheet = max(known, key=known.__getitem__)
-        if len(tables := [name for name in texts if known[name] > 1]) > 1:
-            raise Refusal(
-                f"{path}: the sheets {', '.join(map(repr, tables))} each hold a table. "
-                "Name one with --records.",
-                records=sheet,
-            )
-    if sheet not in texts:
-        raise InputError(f"{path}: {unknown('sheet', sheet, texts)}")
-    source = f"{path}, sheet {sheet}" if len(texts) > 1 else str(path)
-    table = parse_table(texts[sheet], source, names)
-    others = [PassedOver("sheet", 1, "not the table", name) for name in texts if name != sheet]
+def page_table(text: str, path: Path, names: Collection[str], number: str | None) -> Sheet | None:
+    """The same from a Markdown page, if it has a table. Several are told apart by `number`."""
+    texts, long_lines = {}, {}
+    for count, table in enumerate(page_tables(text), 1):
+        width, rows = len(table.rows[0][1]), io.StringIO()
+        csv.writer(rows, lineterminator="\n").writerows(
+            [cell.text for cell in cells[:width]] for _, cells in table.rows
+        )
+        texts[str(count)] = rows.getvalue()
+        long_lines[str(count)] = [line for line, cells in table.rows if len(cells) > width]
+    if not texts:
+        return None
+    number = _chosen(texts, "table", path, names, number)
+    sheet = _one_of(texts, "table", path, names, number)
+    if not (lines := long_lines[number]):
+        return sheet
+    note = (
+        f"{path}: {counted(len(lines), 'row')}, first at line {lines[0]}, with more cells than the "
+        "header. The last ones are left out, as Markdown does. A bar inside a cell is written \\|."
+    )
+    return replace(sheet, notes=(*sheet.notes, note))
+
+
+def _chosen(
+    texts: Mapping[str, str], unit: str, path: Path, names: Collection[str], given: str | None
+) -> str:
+    """Of a file's sheets or tables, the one that is `given`, or else the one that holds results."""
+    if given is not None:
+        if given not in texts:
+            raise InputError(f"{path}: {unknown(unit, given, texts)}")
+        return given
+    keys = set(map(column_key, names))
+    known = {
+        name: len(keys.intersection(map(column_key, find_header(text, name, names).names)))
+        for name, text in texts.items()
+    }
+    best = max(known, key=known.__getitem__)
+    if len(tables := [name for name in texts if known[name] > 1]) > 1:
+        raise Refusal(
+            f"{path}: the {unit}s {', '.join(map(repr, tables))} each hold results. "
+            "Name one with --records.",
+            records=best,
+        )
+    return best
+
+
+def _one_of(
+    texts: Mapping[str, str], unit: str, path: Path, names: Collection[str], given: str | None
+) -> Sheet:
+    own = _chosen(texts, unit, path, names, given)
+    table = parse_table(texts[own], f"{path}, {unit} {own}" if len(texts) > 1 else str(path), names)
+    others = [PassedOver(unit, 1, "not the results", name) for name in texts if name != own]
     return replace(table, unit="row", passed_over=(*table.passed_over, *others))

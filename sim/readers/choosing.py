@@ -44,6 +44,7 @@ _HINTS = {
 }
 """What is often in the title of a role's column."""
 ERROR_WORDS = re.compile(r"err(or|\b|_)|exception|crash|invalid|traceback", re.IGNORECASE)
+FEW_WORDS = 5
 _SAMPLE = 1000
 
 
@@ -221,6 +222,8 @@ def _refuse_missing(source: Source, role: str, found: Chosen) -> None:
     likely = hinted or fitting
     if role == "task":
         likely = _likely_tasks(sheet, hinted or fitting, found)
+    elif role == "score" and not likely:
+        likely = [title for title in free if _is_status(sheet, title)]
     if not likely:
         words = " For a column of words, say which passes, as in --score status=done."
         raise InputError(problem + (words if role == "score" else ""))
@@ -230,6 +233,13 @@ def _refuse_missing(source: Source, role: str, found: Chosen) -> None:
         problem += " Several are an agent each, or with --pool one agent's trials."
         raise Refusal(problem, columns={role: likely}, **pool)
     raise Refusal(problem, columns={role: likely[0]})
+
+
+def _is_status(sheet: Sheet, title: str) -> bool:
+    """A few words, such as completed and failed, under a title that suits an outcome."""
+    labels = sheet.text(title).categories
+    is_few = len(labels) <= FEW_WORDS and any(label.lower() in VERDICTS for label in labels)
+    return is_few and re.search(_HINTS["score"], title, re.IGNORECASE) is not None
 
 
 def _likely_tasks(sheet: Sheet, titles: Sequence[str], found: Chosen) -> list[str]:

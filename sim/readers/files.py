@@ -13,12 +13,12 @@ from sim.model.trajectories import Trajectories
 from sim.output.files import PathLike
 from sim.parsing import storage
 from sim.parsing.refusal import Refusal, for_each
-from sim.parsing.sheet import dig, frame_table, parquet_table, parse_table, read_table
+from sim.parsing.sheet import dig, frame_table, page_table, parquet_table, parse_table, read_table
 from sim.readers import folders
 from sim.readers.columns import OUTCOMES, Request, usual_names
 from sim.readers.formats import id_lists, inspect_ai, mypcbench, recognise, taubench
-from sim.readers.layouts import ITSELF, PLACEHOLDER, SETTINGS, find_records, headline
-from sim.readers.source import TABLE, Record, Source, parse_json
+from sim.readers.layouts import ITSELF, PLACEHOLDER, SETTINGS, find_records
+from sim.readers.source import TABLE, Record, Source, headline, parse_json
 
 _Item = PathLike | pd.DataFrame | Trajectories
 Data = _Item | Iterable[_Item] | Mapping[str, _Item | Iterable[_Item]]
@@ -75,6 +75,8 @@ def _file(path: Path, asked: Request) -> Source:
         raise InputError(f"{path}: {suffix} is not read. Save the table as .xlsx or CSV.")
     text = storage.file_text(path)
     named = storage.unpacked_name(path).suffix.lower()
+    if named == ".md" and (page := page_table(text, path, asked.likely_titles(), asked.records)):
+        return Source(path, page, files=[path])
     is_lines = named in (".jsonl", ".ndjson")
     # A file named as JSON that starts with a comment or a code fence is refused as JSON.
     is_json = (is_lines or named == ".json") and re.match(r"\s*[\[/#`]", text)

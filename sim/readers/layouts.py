@@ -5,7 +5,6 @@ does `{name}`, which also keeps the key as a column: `results.{agent}.{task}`. L
 without a step of their own.
 """
 
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -17,7 +16,7 @@ from sim.parsing.cells import cell_text, column_key, is_outcome
 from sim.parsing.refusal import Refusal
 from sim.parsing.sheet import dig
 from sim.readers.columns import OUTCOMES, TRIAL_WORDS, Request, usual
-from sim.readers.source import Record, Stated
+from sim.readers.source import HEADLINES, Record, headline
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 ITSELF = "."
@@ -28,10 +27,6 @@ _PARTS = re.compile(
 )
 """In the names of lists that hold the parts of one trajectory."""
 WRAPPERS = ("results", "result", "data", "tasks", "scores", "samples", "records", "instances")
-_HEADLINES = (
-    *("accuracy", "success_rate", "pass_rate", "resolve_rate", "resolved_rate"),
-    *("mean_score", "avg_score", "average_score", "mean_reward", "avg_reward", "score"),
-)
 SETTINGS = re.compile(r"(^|[\W_])(args|kwargs|config|settings|params|options)$", re.IGNORECASE)
 """In the names of objects and files whose numbers are no scores."""
 _LEVELS = {
@@ -39,7 +34,6 @@ _LEVELS = {
     **dict.fromkeys(("models", "agents"), "agent"),
 }
 """Where an object for one task keeps its several results, and what tells those apart."""
-_SUMMARIES = ("summary", "metrics", "stats", "overall", "aggregate")
 
 
 class Found(NamedTuple):
@@ -105,9 +99,13 @@ def _select(
             for key, child in node.items():
                 column = {name[1]: _Key(key)} if name else {}
                 yield from _select(child, rest, columns | column, (*keys, key))
-        elif starts := [key for key in node if f"{pattern}.".startswith(f"{key}.")]:
-            key = max(starts, key=len)  # a key may hold dots, as gpt-4.1 does
-            yield from _select(node[key], pattern[len(key) + 1 :], columns, keys)
+        elif (first := _first_key(node, pattern)) is not None:
+            yield from _select(node[first], pattern[len(first) + 1 :], columns, keys)
+
+
+def _first_key(node: Record, pattern: str) -> str | None:
+    """The key that a pattern starts with. It may hold dots, as gpt-4.1 does."""
+    return max((key for key in node if f"{pattern}.".startswith(f"{key}.")), key=len, default=None)
 
 
 class _Key(str):
@@ -116,7 +114,7 @@ class _Key(str):
 
 def _inherited(parent: Record) -> Record:
     """The labels of an object in a list, which hold for the records inside it."""
-    own = {column_key(name) for name in ("id", *usual("score"), *_HEADLINES)}
+    own = {column_key(name) for name in ("id", *usual("score"), *HEADLINES)}
     return {
         key: value
         for key, value in parent.items()
@@ -146,10 +144,10 @@ def _locate(whole: Any, path: Path, asked: Request) -> str:
         [place for place in lists if _has(lists[place], asked, "task") and not is_one_task],
     ):
         if len(places) > 1:
-            if _hold_a_task_each(places, lists, asked) and (merged := _as_one(places, "*")):
+            if _hold_a_task_each(places, lists, asked) and (merged := _as_one(whole, places, "*")):
                 return merged[0]
             doubt = f"results seem to be in {len(places)} places"
-            raise _question(path, doubt, [*_as_one(places, "{agent}"), *places])
+            raise _question(path, doubt, [*_as_one(whole, places, "{agent}"), *places])
         if places:
             return places[0] or ITSELF
     if isinstance(whole, dict) and whole and all(isinstance(v, dict) for v in whole.values()):
@@ -279,7 +277,7 @@ def _is_keyed(node: Any, asked: Request) -> bool:
         outcomes = asked.names_for(*OUTCOMES, "successes")
         scored = sum(has_key(value, outcomes) or _holds_a_score(value) for value in given)
         return 2 * scored > len(given)
-    measures = has_key(node, (*_HEADLINES, "mean", "total", "f1", *usual("score")))
+    measures = has_key(node, (*HEADLINES, "mean", "total", "f1", *usual("score")))
     plain = all(not isinstance(value, dict | list) and is_outcome(value) for value in given)
     # A flag beside a cost is a record whose score has an unusual name.
     mixed = {bool, float} <= set(map(type, given)) or {bool, int} <= set(map(type, given))
@@ -311,13 +309,23 @@ def _two_levels(node: dict[str, Any], place: str, path: Path) -> str:
     )
 
 
-def _as_one(places: Sequence[str], key: str) -> list[str]:
+def _as_one(whole: Any, places: Sequence[str], key: str) -> list[str]:
     """The pattern that reads all the lists, with `key` for the step in which they differ."""
-    steps = [place.split(".") for place in places]
+    steps = [list(_steps(whole, place)) for place in places]
     if len(set(map(len, steps))) > 1:
         return []
     merged = [step[0] if len(set(step)) == 1 else key for step in zip(*steps, strict=True)]
     return [".".join(merged)] if merged.count(key) == 1 else []
+
+
+def _steps(node: Any, place: str) -> Iterator[str]:
+    while isinstance(node, list) and node:
+        node = node[0]
+    if isinstance(node, dict) and (key := _first_key(node, place)):
+        yield key
+        yield from _steps(node[key], place[len(key) + 1 :])
+    elif place:
+        yield from place.split(".")
 
 
 def _question(path: Path, doubt: str, choices: Sequence[str]) -> Refusal:
@@ -371,13 +379,3 @@ def nested_scores(record: Record) -> list[str]:
         if found:
             return found
     return []
-
-
-def headline(whole: Record) -> Stated | None:
-    """The figure that an object gives for the records inside it."""
-    for name in _HEADLINES:
-        for place in (name, *(f"{summary}.{name}" for summary in _SUMMARIES)):
-            value = dig(whole, place)
-            if type(value) in (int, float) and math.isfinite(value) and 0 <= value <= 100:
-                return Stated(place, value / 100 if value > 1 else float(value))
-    return None

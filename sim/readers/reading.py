@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from sim.core.errors import InputError, unknown
-from sim.parsing.refusal import Refusal, for_each, with_every_problem
+from sim.parsing.refusal import Refusal, for_each, said_once, with_every_problem
 from sim.parsing.sheet import concatenated
 from sim.readers import suspects, trials
 from sim.readers.columns import AXIS, COUNTS, FILE, ReadOptions, Request, amounts, flag, request
@@ -133,7 +133,7 @@ def _results(data: Data, asked: Request, fail_unscored: bool) -> Results:
         paths=[source.path for source in sources],
         stated=[source.stated for source in sources],
         columns=columns,
-        notes=list(dict.fromkeys(notes)),
+        notes=said_once(notes),
         threshold=asked.threshold,
         rubrics=rubrics,
         others=partial(trials.other_columns, frame, sources),

@@ -1,19 +1,22 @@
 """A column of outcomes as numbers from 0 to 1: from words, percentages or any other scale."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
 
 from sim.core.errors import InputError
 from sim.parsing.cells import NO_VALUE, UNSAVED, VERDICTS, is_outcome
+from sim.parsing.refusal import Refusal
 from sim.parsing.sheet import Flags, Floats, Sheet
 from sim.readers import suspects
+from sim.readers.choosing import ERROR_WORDS, FEW_WORDS
 from sim.readers.columns import OUTCOMES, Request, usual
 from sim.readers.source import Source
 
 _SCALES = (5, 10, 100)
-_FEW_WORDS = 5
+_LATE = re.compile(r"timed?[\W_]?out", re.IGNORECASE)
 
 
 def marked_as_errors(source: Source) -> Flags:
@@ -74,7 +77,7 @@ def _refuse_words(sheet: Sheet, name: str, role: str, asked: Request) -> None:
     """Words beside verdicts, such as "timeout" beside "pass" and "fail", may mark an error."""
     labels = sheet.text(name)
     words = [label for label in labels.categories if not is_outcome(label)]
-    if UNSAVED in words or any(map(str.isdigit, "".join(words))) or len(words) > _FEW_WORDS:
+    if UNSAVED in words or any(map(str.isdigit, "".join(words))) or len(words) > FEW_WORDS:
         return
     title, wrong = sheet.title(name), np.asarray(labels.isin(words))
     listed = ", ".join(repr(word[:40]) for word in words)
@@ -82,6 +85,13 @@ def _refuse_words(sheet: Sheet, name: str, role: str, asked: Request) -> None:
     if len(known) == len(words):
         fix = f"Say which of {listed} passes, as in --column {role}={title}=WORD."
         sheet.refuse(name, wrong, fix)
+    # Where a verdict is lacking, one of the other words may stand for it, and be no error.
+    verdicts = {VERDICTS.get(label.lower()): label for label in known}
+    others = [word for word in words if not ERROR_WORDS.search(word) and not _LATE.search(word)]
+    if others and not verdicts.keys() >= {0, 1}:
+        passing = verdicts.get(1) or max(others, key=lambda word: (labels == word).sum())
+        problem = f"say which word of {title!r} passes. It may be {passing!r}; any other fails."
+        raise Refusal(f"{sheet.source}: {problem}", columns={role: f"{title}={passing}"})
     errors = [*asked.named.get("error", ()), *(f"{title}={word}" for word in words)]
     fix = (
         f"Give a number or a verdict. Or mark {listed} as an error, which leaves such a row "

@@ -5,6 +5,7 @@ counted. Anything else that the user should be told goes under NOTE.
 """
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,7 @@ import pandas as pd
 
 from sim.core.errors import InputError
 from sim.parsing.cells import column_key
-from sim.parsing.sheet import Sheet, record_table
+from sim.parsing.sheet import Sheet, dig, record_table
 from sim.parsing.storage import file_text
 
 Record = dict[str, Any]
@@ -26,6 +27,11 @@ Chosen = dict[str, list[str]]
 PROBLEM, NOTE = "unscored because", "note to the user"
 TABLE = "table"
 """The format of a file that is no benchmark's own."""
+HEADLINES = (
+    *("accuracy", "success_rate", "pass_rate", "resolve_rate", "resolved_rate"),
+    *("mean_score", "avg_score", "average_score", "mean_reward", "avg_reward", "score"),
+)
+_SUMMARIES = ("summary", "metrics", "stats", "overall", "aggregate")
 _OTHER_COLUMNS, _SAMPLE = 200, 50
 
 
@@ -103,6 +109,16 @@ def from_records(
     notes += filter(None, remarks)
     fields = {"files": [path], "notes": tuple(f"{path}: {note}." for note in notes)} | fields
     return Source(path, record_table(records, str(path), unit, places), format, records, **fields)
+
+
+def headline(whole: Record) -> Stated | None:
+    """The figure that an object gives for the records inside it."""
+    for name in HEADLINES:
+        for place in (name, *(f"{summary}.{name}" for summary in _SUMMARIES)):
+            value = dig(whole, place)
+            if type(value) in (int, float) and math.isfinite(value) and 0 <= value <= 100:
+                return Stated(place, value / 100 if value > 1 else float(value))
+    return None
 
 
 def total(amounts: Iterable[float | None]) -> float | None:

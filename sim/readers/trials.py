@@ -23,7 +23,8 @@ from sim.readers.values import joined_labels
 
 Codes = NDArray[Any]
 _DOMAINS = ("domain", "subject", "suite", "dataset", "benchmark", "benchmark_id", "subset", "split")
-_TOP_FOLDER = "folder_1"
+_FOLDER = re.compile(r"folder_\d+")
+_NUMBER_OR_TIME = re.compile(r"[\d_:.TZ -]+")
 _VAGUE = ("group", "category")
 _COUNTER = re.compile(r"\D{0,9}\d+")
 _FEW_VALUES, _SAMPLE = 20, 1000
@@ -169,12 +170,14 @@ def _check_repeats(
     if _within(keys, frame[FILE]).max() > keys.max():
         differing[FILE] = frame[FILE].to_numpy()
     listed = f" Such rows differ in {' and '.join(map(repr, differing))}." if differing else ""
-    jobs = [column for column in (FILE, _TOP_FOLDER) if column in differing]
-    if jobs and sources[0].has_vague_agents and not asked.pool and "agent" not in asked.named:
+    jobs = [column for column in differing if _may_name_agents(frame, sources, column)]
+    is_open = jobs and not asked.pool and "agent" not in asked.named
+    if is_open and not _seem_to_restart(frame, jobs[0], differing[jobs[0]]):
         apart = _with(sources[0], "agent", jobs[0])
         raise Refusal(
-            f"{same}. They bear one agent's name, yet may differ in model or settings. Give "
-            f"{flags(columns=apart)} for different agents, or --pool for one agent's trials.",
+            f"{same}. No name tells their agents apart, yet they may differ in model or settings. "
+            f"Give {flags(columns=apart)} for different agents, --pool for one agent's trials, or "
+            f"{flags(columns=_with(sources[0], 'task', jobs[0]))} for different tasks.",
             columns=apart,
         )
     if "trial" in frame or "rubric" in frame:
@@ -204,6 +207,17 @@ def _check_repeats(
         f"{same}.{listed} They are averaged as repeated trials. If they are not, give {as_agents} "
         f"for different agents, {as_tasks} for tasks, or {flags(axis=column)} for settings."
     ]
+
+
+def _may_name_agents(frame: pd.DataFrame, sources: Sequence[Source], column: str) -> bool:
+    """Whether a file or a folder may stand for an agent that the rows do not name in full."""
+    source, is_folder = sources[0], bool(_FOLDER.fullmatch(column))
+    if source.has_vague_agents:
+        return is_folder or column == FILE
+    if not is_folder or "agent" in source.chosen or source.agent:
+        return False
+    names = _column(frame, sources, column).categories
+    return not all(TRIAL_WORDS.search(name) or _NUMBER_OR_TIME.fullmatch(name) for name in names)
 
 
 def _seem_to_restart(frame: pd.DataFrame, column: str, codes: Any) -> bool:

@@ -51,7 +51,8 @@ def role_frame(source: Source, asked: Request, notes: list[str]) -> pd.DataFrame
     if "weight" in frame and "score" in frame:
         wrong = (frame["weight"].isna() & frame["score"].notna()).to_numpy()
         if wrong.any():
-            sheet.refuse(chosen["weight"][0], wrong, "Give every scored rubric a weight.")
+            fix = "Give every scored rubric a weight, or let all weigh equally with --weight ''."
+            sheet.refuse(chosen["weight"][0], wrong, fix, columns={"weight": ""})
     return _from_counts(frame, sheet, chosen) if "trials" in frame else frame
 
 

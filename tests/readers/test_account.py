@@ -37,6 +37,12 @@ def compressed(folder, outcomes, gaps):
     return 1, len(outcomes), gaps + 1
 
 
+def markdown(folder, outcomes, gaps):
+    rows = [f"|{r['task_id']}|{r['score']}|" for r in records(outcomes)]
+    text(folder / "results.md", "\n".join(["|task|score|", "|-|-|", *["| | |"] * gaps, *rows]))
+    return 1, len(outcomes), gaps
+
+
 def workbook(folder, outcomes, gaps):
     pd.DataFrame([{}] * gaps + records(outcomes)).to_excel(folder / "results.xlsx", index=False)
     return 1, len(outcomes), gaps
@@ -166,7 +172,7 @@ def digiworld(folder, outcomes, gaps):
 WRITERS = [
     *(delimited, compressed, workbook, parquet, partitioned, json_lines, keyed, file_for_each_task),
     *(osworld, harbor, agentlab, agent_company, terminal_bench, swebench, taubench, tau2),
-    *(mypcbench, mind2web, digiworld),
+    *(mypcbench, mind2web, digiworld, markdown),
 ]
 STRAYS = ["README.md", "logs/run.log", ".DS_Store", "shots/1/a.png", "config.json"]
 
@@ -184,7 +190,7 @@ def test_what_is_found_is_used_or_passed_over(writer, outcomes, gaps, strays):
         for stray in strays:
             text(folder / stray, '{"lr": 0.1, "name": "x"}')
         on_disk = sum(path.is_file() for path in folder.rglob("*"))
-        read = sim.read(folder)
+        read = sim.read(folder, records="results.md" if writer is markdown else None)
     account, passed = read.account, {"file": 0, "row": 0}
     for entry in account["passed_over"]:
         assert entry["reason"]

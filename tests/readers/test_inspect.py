@@ -90,6 +90,15 @@ def test_epochs_are_trials_and_a_crash_in_a_successful_log_is_unscored(log):
     assert counts(sim.analyze(log, unscored="fail")) == (6 / 12, 12, 1)
 
 
+def test_what_lies_beside_a_log_is_accounted_for(log, tmp_path):
+    (tmp_path / log.name).write_bytes(log.read_bytes())
+    (tmp_path / "README.md").write_text("A run.")
+    account = sim.read(tmp_path).account
+    assert (account["files_found"], account["files_used"]) == (2, 1)
+    assert account["rows_found"] == account["rows_used"] == account["trials"] == 12
+    assert [(entry["unit"], entry["count"]) for entry in account["passed_over"]] == [("file", 1)]
+
+
 def test_what_each_sample_spent(log):
     samples, rows = read_eval_log(log).samples, sim.read(log)
     assert sorted(rows.column("seconds")) == sorted(sample.total_time for sample in samples)

@@ -35,6 +35,10 @@ HALF = {"agent": (0.5, 2)}
         ("task,passed,trials\na,3,4\nb,1,4", "", HALF),
         ("task,successes,total\na,3,4\nb,1,4", "", HALF),
         ("task,score\na,pass\nb,fail\nc,Timeout", "", HALF),
+        ("task,score\na,pass\nb,Timeout", "", {"agent": (1, 1)}),
+        ("task,status\na,completed\nb,failed", "", HALF),
+        ("task,score\na,success\nb,gave up", "", HALF),
+        ("task,rubric,weight,score\na,x,NaN,1\nb,x,2,0", "", HALF),
         ("task,score\na,1\nb,0\nTotal,2", "", HALF),
         ("model,task,score\nagent,a,1\nagent,b,0\nMean,,0.5", "", HALF),
         ("task,app,score\na,,1\nb,,0", "", HALF),
@@ -51,6 +55,8 @@ HALF = {"agent": (0.5, 2)}
             "",
             {"agent": (2 / 3, 3)},
         ),
+        ({f"{task}.py": [{"task_id": f"{task}.py", "ok": task}] for task in (0, 1)}, "", HALF),
+        ({"v4.1": LIST, "v4.5": LIST[:1]}, "", {"v4.1": (0.5, 2), "v4.5": (1, 1)}),
         ({"old": LIST, "new": LIST[:1]}, "", {"old": (0.5, 2), "new": (1, 1)}),
         ({task: {"run1": 1, "run2": 0} for task in "abc"}, "", {"agent": (0.5, 3)}),
         ({task: {"x": 1, "y": 0} for task in "abc"}, "", {"x": (1, 3), "y": (0, 3)}),
@@ -84,6 +90,24 @@ def test_one_refusal_lists_every_problem(tmp_path):
         assert problem in error
     with pytest.raises(InputError, match=r"It reads with: columns=\{'task': 'name', .* scale=100"):
         sim.read(iter([path]))
+
+
+def test_what_holds_for_many_files_is_said_once(tmp_path):
+    for number in range(12):
+        text(tmp_path / f"{number}.csv", "id,question,ok\na,A?,1\nb,B?,0")
+    error, found = advised("analyze", tmp_path)
+    assert error.count("no score column") == 1 and "and 11 more likewise" in error
+    assert notes(found).count("is taken as the task") == 1
+
+
+def test_a_page_of_markdown(tmp_path):
+    page = "# Run\n\n| task | ok | said |\n|---|:-:|---|\n| `a` | ✅ | x | y |\n| b | ❌ | z |\n"
+    path = text(tmp_path / "r.md", f"|seed|temperature|\n|-|-|\n|1|0|\n\n{page}")
+    found = sim.analyze(path, score="ok")
+    assert by_agent(found) == HALF and "1 row, first at line 9, with more cells" in notes(found)
+    assert [entry["unit"] for entry in found["account"]["passed_over"]] == ["table"]
+    error, found = advised("analyze", text(path, f"{page}\n{page}"), "--score", "ok")
+    assert "the tables '1', '2'" in error and by_agent(found) == HALF
 
 
 def test_files_that_name_their_scores_differently(tmp_path):

@@ -225,7 +225,7 @@ def test_a_workbook_with_a_title_and_several_sheets(tmp_path):
     rows += [["007", True], [7, 0], ["NA", ""], ["x\ny", 1.0]]
     assert counts(sim.analyze(save(About=[["Read me"]], Run=rows))) == (2 / 3, 4, 1)
     path = save(Old=[*rows, ["z", 7]], New=rows)
-    assert "'Old', 'New' each hold a table" in refusal("analyze", path)
+    assert "'Old', 'New' each hold results" in refusal("analyze", path)
     assert counts(sim.analyze(path, records="New")) == (2 / 3, 4, 1)
     assert "sheet Old, row 8: Score is '7'" in refusal("analyze", path, "--records", "Old")
 

@@ -4,7 +4,7 @@ import shlex
 
 import pandas as pd
 import pytest
-from resultkit import advised, agentlab_trial, by_agent, harbor_trial, notes, write_lines
+from resultkit import advised, agentlab_trial, by_agent, harbor_trial, notes, write, write_lines
 from studykit import trajsim
 
 import sim
@@ -136,3 +136,19 @@ def test_an_id_gives_way_to_names_of_tasks_but_not_of_suites(names, more, tasks)
     frame = pd.DataFrame({"id": [f"q{row}" for row in range(60)], "task_name": names, **more})
     found = sim.analyze(frame.assign(score=1))
     assert by_agent(found) == {"agent": (1, tasks)} and "--task changes that" in notes(found)
+
+
+@pytest.mark.parametrize(
+    ("folders", "are_trials"),
+    [(("owl", "wren"), False), (("run1", "run2"), True), (("0101T09", "0102T09"), True)],
+)
+def test_folders_that_repeat_tasks_are_trials_only_if_their_names_say_so(
+    tmp_path, folders, are_trials
+):
+    for won, folder in enumerate(folders):
+        for task in "ab":
+            about = {"id": task, "started": folder}
+            write(tmp_path / "all" / folder / f"{task}.json", {"task": about, "success": won})
+    assert by_agent(sim.analyze(tmp_path, pool=not are_trials)) == {"agent": (0.5, 2)}
+    if not are_trials:
+        assert by_agent(advised("analyze", tmp_path)[1]) == {"owl": (0, 2), "wren": (1, 2)}
