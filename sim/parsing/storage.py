@@ -23,7 +23,7 @@ from sim.parsing.cells import column_key
 LIMIT_MB = 2000
 """Of a file, and of the text that it unpacks to."""
 MAX_ROWS = 50 * 10**6
-_FREE_MB, _MOST_GROWTH = 100, 200
+_FREE_MB, _MOST_GROWTH = 20, 200
 """Past this size, a file may unpack to so many times its own. Real results reach about 30."""
 WORKBOOKS, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
 _CHUNK = 2**22

@@ -41,11 +41,6 @@ gpt-4o & & 115 & \textcolor{red}{.604} & .491 & .430 & .383
 """
 
 
-@pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def figures(text, **options):
     return {f.measurement: (f.value, f.n) for f in read_paper(table(text), **options).figures}
 

@@ -16,12 +16,6 @@ import sim
 from sim.model import registry
 from sim.papers.table import read_paper
 
-
-@pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 UNAIDED = {
     "a bin of an unknown title": (
         "model,stratum,n,success\nowl,x,40,75%\nowl,y,60,20%",

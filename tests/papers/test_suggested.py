@@ -11,11 +11,6 @@ from studykit import trajsim
 import sim
 
 
-@pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def planned():
     paper = tomllib.loads(Path("prereg/mine.toml").read_text())["paper"]
     return brief((figure["measurement"], figure["value"], figure["n"]) for figure in paper)

@@ -147,8 +147,7 @@ def test_folders_that_repeat_tasks_are_trials_only_if_their_names_say_so(
 ):
     for won, folder in enumerate(folders):
         for task in "ab":
-            about = {"id": task, "started": folder}
-            write(tmp_path / "all" / folder / f"{task}.json", {"task": about, "success": won})
+            write(tmp_path / "all" / folder / f"{task}.json", {"task": task, "success": won})
     assert by_agent(sim.analyze(tmp_path, pool=not are_trials)) == {"agent": (0.5, 2)}
     if not are_trials:
         assert by_agent(advised("analyze", tmp_path)[1]) == {"owl": (0, 2), "wren": (1, 2)}

@@ -82,10 +82,6 @@ def _plain(
         inner = [f"{outer}.{name}" for outer in _USAGE for name in usual(role)]
         if found := [n for n in inner if any(dig(row, n) is not None for row in rows[:_SAMPLE])]:
             roles[role] = (*usual(role), found[0])
-    for role in ("task", "agent"):  # an object that describes one has its id inside
-        names = [_with_id(rows[0], name) for name in usual(role)] if rows else []
-        if any("." in name for name in names):
-            roles[role] = tuple(names)
     is_scored = any(name in source.sheet for name in asked.names_for(*OUTCOMES, "successes"))
     if "score" in asked.outcomes and not is_scored and "score" not in asked.named:
         scores = tuple(dict.fromkeys(name for row in rows[:_SAMPLE] for name in nested_scores(row)))
@@ -95,8 +91,3 @@ def _plain(
             raise Refusal(problem, columns={"score": scores[0]})
         roles |= {"score": scores} if scores else {}
     return replace(source, roles=roles)
-
-
-def _with_id(record: Record, name: str) -> str:
-    places = (f"{name}.{key}" for key in (f"{name}_id", "id", "name"))
-    return next((place for place in places if dig(record, place) is not None), name)

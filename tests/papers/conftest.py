@@ -1,0 +1,8 @@
+"""Each test writes its tables and plans in a folder of its own."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
