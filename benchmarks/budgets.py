@@ -1,6 +1,6 @@
 """Predictions for a lower budget against simply cutting real rows, and what each mechanism adds.
 
-    TRAJSIM_DATA=FOLDER python benchmarks/budgets.py [--agents 3] [--without PARAMETER] [SET ...]
+    TRAJSIM_DATA=FOLDER python benchmarks/budgets.py [--alone] [--without PARAMETER] [SET ...]
 
 Each set's agents are fitted together, through `new` and `tune`. An agent is then asked about five
 budgets: the 10th, 35th, 65th, 90th and 97th percentiles of its successes' lengths. No figure that
@@ -11,7 +11,6 @@ import argparse
 import os
 import re
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -81,20 +80,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=list(SETS))
     parser.add_argument("--agents", type=int, help="how many, evenly spaced; all by default")
+    parser.add_argument("--alone", action="store_true", help="fit each agent by itself")
     parser.add_argument("--without", action="append", default=[])
     given = parser.parse_args()
     for name in given.sets:
         rows = pd.read_csv(Path(os.environ["TRAJSIM_DATA"], f"{name}.csv.gz"))
         agents, (unit, budget) = rows.agent.unique(), SETS[name]
         places = np.linspace(0, len(agents) - 1, given.agents or len(agents)).round().astype(int)
-        rows, started = rows[rows.agent.isin(agents[places])], time.process_time()
-        with tempfile.TemporaryDirectory() as root:
-            setting, fits, settled = fitted(root, rows, given.without, steps=unit, budget=budget)
-            seconds = time.process_time() - started
-            found = against_cutting(setting, rows, unit)
+        rows, found, accepted = rows[rows.agent.isin(agents[places])], [], []
+        for own in [own for _, own in rows.groupby("agent")] if given.alone else [rows]:
+            with tempfile.TemporaryDirectory() as root:
+                setting, fits, _ = fitted(root, own, given.without, steps=unit, budget=budget)
+                found.append(against_cutting(setting, own, unit))
+                accepted.append(fits)
+        found = pd.concat(found)
         print(
-            f"{name}, {len(places)} agents: fits {fits}, settled {settled}, {seconds:.0f} CPU "
-            f"seconds. Success misses by {found.miss.mean():.1f} points (at most "
+            f"{name}, {len(places)} agents: {sum(accepted)} of {len(accepted)} fits accepted. "
+            f"Success misses by {found.miss.mean():.1f} points (at most "
             f"{found.miss.max():.1f}); {found.inside.mean():.0f}% of {len(found)} lie inside "
             f"intervals {found.width.mean():.1f} points wide. Steps miss by "
             f"{found['steps miss'].mean():.1f}% (at most {found['steps miss'].max():.0f}%).",

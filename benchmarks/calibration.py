@@ -128,7 +128,7 @@ def calibrate(name, tables, seed=0, tasks=100):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    usual = ["one", "eight", "thirty", "groups", "budgets", *GENERATORS]
+    usual = ["one", "eight", "thirty", "groups", "budgets", "cut", *GENERATORS]
     parser.add_argument("designs", nargs="*", default=usual)
     parser.add_argument("--tables", type=int, default=200)
     parser.add_argument("--tasks", type=int, default=100, help="of a generator's table")

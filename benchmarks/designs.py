@@ -5,7 +5,7 @@ Every study here is written by `sim.new`, as a user's is.
 
 import math
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import exact
 import pandas as pd
@@ -33,6 +33,8 @@ class Design:
     trials: int = 1
     questions: tuple[str, ...] = ("success", "pass^8", "pass@100")
     hold_out: tuple[str, ...] = ()
+    is_cut: bool = False
+    """The budgets are of one run, cut short, though a new plan takes each for a run of its own."""
 
     @property
     def families(self):
@@ -85,9 +87,14 @@ class Design:
 
     def publish(self, truth, number, folder):
         """Run the benchmark once, and write a study of its table."""
-        names = []
+        names, by_run, figures = [], {}, {}
         self.table(lambda name: names.append(name) or 0.0)
-        return study_of(self.table(truth.measure(number, names).get), folder, trials=self.trials)
+        for name in names:
+            run = 0 if self.is_cut else truth.run_behind(truth.request(name))
+            by_run.setdefault(run, []).append(name)
+        for run, own in by_run.items():
+            figures |= replace(truth, run=run).measure(number, own)
+        return study_of(self.table(figures.get), folder, trials=self.trials)
 
 
 def _pass(sign, trials):
@@ -96,6 +103,8 @@ def _pass(sign, trials):
 
 _TAU = [{"group": "airline", "n": 50}, {"group": "retail", "n": 115}]
 _GAIA = [{"group": "L1", "n": 53}, {"group": "L2", "n": 86}, {"group": "L3", "n": 26}]
+_OSWORLD = [{"budget": budget, "n": 361} for budget in (15, 50, 100)]
+_OTHER_BUDGETS = ("success[budget 30]", "success[budget 200]")
 DESIGNS = {
     "one": Design(1, _TAU, _pass("^", 4), 4),
     "eight": Design(8, [{"n": 100}], _pass("^", 3), 3),
@@ -103,11 +112,8 @@ DESIGNS = {
     "groups": Design(
         5, _GAIA, questions=("success", "success[L3]", "pass@3"), hold_out=("m0.success[L3]",)
     ),
-    "budgets": Design(
-        2,
-        [{"budget": budget, "n": 361} for budget in (15, 50, 100)],
-        questions=("success[budget 30]", "success[budget 200]"),
-    ),
+    "budgets": Design(2, _OSWORLD, questions=_OTHER_BUDGETS),
+    "cut": Design(2, _OSWORLD, questions=_OTHER_BUDGETS, is_cut=True),
     "tiny": Design(1, [{"n": 20}], _pass("^", 4), 4),  # many cells are 0 or 100%
     "scores": Design(4, [{"n": 175}], ["success", "score"], questions=("success", "score")),
     "leaderboard": Design(134, [{"n": 500}], questions=("success",)),

@@ -10,6 +10,7 @@ The slope is the regression of the second run on the first within a world. It is
 outcome never varies, and 0 where all tasks are alike.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -27,6 +28,7 @@ from sim.studies.verdicts import Columns
 Floats = NDArray[np.float64]
 MOST_TRIALS = 200
 """In the two runs together."""
+_NO_BUDGET = 10**12
 _COLLINEAR = 0.02  # combinations of figures that vary less than this, relatively, are left out
 
 
@@ -49,7 +51,7 @@ def reruns(
 
     found: dict[str, Floats] = {}
     for (tasks, trials), names in by_size.items():
-        given = {q: [f for r in q.requests for f in figures[r.families[0]]] for q in names}
+        given = {question: _first_run(before, after, question, figures) for question in names}
         earlier = list(dict.fromkeys(f.measurement for own in given.values() for f in own))
         first = _twice(before, earlier, tasks, before.trials, count, threads)
         second = _twice(after, list(names.values()), tasks, trials, count, threads)
@@ -76,6 +78,25 @@ def _figures_by_family(setting: Setting) -> dict[str, list[PaperFigure]]:
             continue  # only a sample of that run has human labels
         if registry.find_statistic(request.statistic) and request.trials <= setting.trials:
             found.setdefault(request.families[0], []).append(figure)
+    return found
+
+
+def _first_run(
+    before: Setting, after: Setting, question: Question, figures: dict[str, list[PaperFigure]]
+) -> list[PaperFigure]:
+    """The figures that a rerun follows. Of runs at several budgets, the nearest one's."""
+    found = []
+    for request, statistic in zip(question.requests, question.parsed, strict=True):
+        family = request.families[0]
+        allowed = after.families[family].parameter_values().get("budget") or _NO_BUDGET
+        asked = min(statistic.means[0].bin.budget or _NO_BUDGET, allowed)
+        by_budget: dict[int, list[PaperFigure]] = {}
+        for figure in figures[family]:
+            own = before.request(figure.measurement)
+            assert own is not None
+            by_budget.setdefault(before.run_behind(own) or _NO_BUDGET, []).append(figure)
+        distances = {budget: abs(math.log(budget / asked)) for budget in by_budget}
+        found += by_budget[min(distances, key=distances.__getitem__)]
     return found
 
 

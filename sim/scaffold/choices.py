@@ -18,6 +18,8 @@ ASSUMED_RUBRICS = 4
 
 def choices_for(world: World, evidence: FigureKinds) -> Choices:
     choices = _of_world(world, evidence)
+    budgets = {chosen.budget for chosen in evidence.bins}
+    choices.separate_budgets = evidence.effort is None and len(budgets) > 1
     if evidence.labels:
         effort.add_judge(choices, evidence, evidence.labels)
     return choices

@@ -46,7 +46,8 @@ def add_steps_of_table(choices: Choices, evidence: FigureKinds, tasks: TaskLengt
         most = significant(4 * evidence.most_steps / math.exp(tasks.mean))
         choices.free["pace"] = ([most / 200, most], "steps for one unit of length")
     if any(chosen.budget for chosen in evidence.bins):
-        choices.free[evidence.shared("pace_sd")] = ([0.05, 2], "how much the pace varies")
+        # Few real agents vary less, and the posterior can't learn so sudden a rise with the budget.
+        choices.free[evidence.shared("pace_sd")] = ([0.25, 2], "how much the pace varies")
     usual_steps = Benchmark().pace * math.exp(tasks.mean)
     for name, (key, _) in PARAMETERS.items():
         prices = {}

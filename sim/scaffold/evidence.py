@@ -21,6 +21,7 @@ class Choices:
     """By model."""
     stages: list[str] = field(default_factory=list)
     free: dict[str, tuple[list[float], str]] = field(default_factory=dict)
+    separate_budgets: bool = False
     assumptions: list[str] = field(default_factory=list)
 
 

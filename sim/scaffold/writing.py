@@ -54,8 +54,11 @@ def plan_text(name: str, world: str, paper: Paper, tasks: int, choices: Choices)
         lines += [_line(key, value) for key, value in own.items()]
         lines += [_line(key, *entry) for key, entry in choices.own.get(model, {}).items()]
         comment = ""
+    lines += ["", "[tune]", "posterior = true"]
+    if choices.separate_budgets:
+        lines.append(_line("separate_budgets", True, "false if one run was cut at each budget"))
     lines += [
-        *("", "[tune]", "posterior = true", ""),
+        "",
         "[tune.free]  # what is fitted, between which bounds; shared.NAME is one value for all",
         *(_line(path, *entry) for path, entry in choices.free.items()),
     ]

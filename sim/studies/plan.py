@@ -152,6 +152,8 @@ class Tune(Section):
     start: Literal["plan", "spread"] = "plan"
     leave_out: list[LeaveOut] = []
     posterior: bool = False
+    separate_budgets: bool = False
+    """Each budget's figures are of a run of their own, and not of one run cut short."""
 
 
 class Plan(Section):

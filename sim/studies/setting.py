@@ -54,6 +54,8 @@ class Setting:
     runs_experiment: bool = True
     """If not, every measurement is a statistic of the worlds."""
     evaluator: type[Evaluator] = Evaluator
+    run: int = 0
+    """Settings that differ only in this have the same tasks, and other luck in their trials."""
 
     @classmethod
     def of(cls, study: Study, seed: int | None = None) -> "Setting":
@@ -286,9 +288,18 @@ class Setting:
             if isinstance(world, World) and owners & {family, True}:
                 luck = derive_each(seeds, family)
                 task_seeds = luck if shared_tasks is None else shared_tasks
+                if self.run:
+                    luck = derive_each(luck, "run", self.run)
                 agents[family] = Agent(world, varied.get(family, {}), luck, task_seeds)
         found = self.evaluator(agents, self._blamed, threads).evaluate(list(cells.values()))
         return dict(zip(cells, found, strict=True))
+
+    def run_behind(self, request: Asked) -> int:
+        """Which of the paper's runs a figure is from: its budget, if each had a run, or else 0."""
+        statistic = registry.find_statistic(request.statistic)
+        if statistic and self.study.plan.tune.separate_budgets:
+            return statistic.means[0].bin.budget or 0
+        return 0
 
     def _cell(self, request: Asked) -> Cell:
         plan, trials = self.study.plan, self.trials

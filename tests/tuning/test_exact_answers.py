@@ -85,3 +85,30 @@ def test_a_held_out_cell_learns_from_the_other_models(tmp_path):
     _, rows = predicted(table, tmp_path, cell, hold_out=[cell])
     # Its own 80% and 70% don't show that hard tasks are passed a quarter as often.
     assert 0.05 < rows.low[0] < 0.2 < rows.high[0] < 0.5
+
+
+def by_budget(**models):
+    rows = [
+        {"model": model, "budget": budget, "n": 361, "success": rate}
+        for model, rates in models.items()
+        for budget, rate in zip((15, 50, 100), rates, strict=False)
+    ]
+    return pd.DataFrame(rows)
+
+
+def test_success_that_falls_a_little_with_the_budget_is_the_luck_of_separate_runs(tmp_path):
+    rates, cells = np.array([0.312, 0.439, 0.414]), [f"success[budget {b}]" for b in (15, 50, 100)]
+    fit, rows = predicted(by_budget(m0=rates), tmp_path, *cells)
+    exact_widths = 2 * 1.96 * np.sqrt(rates * (1 - rates) / 361)
+    assert fit.fits and (rows.low < rates).all() and (rates < rows.high).all()
+    assert ((rows.high - rows.low) / exact_widths).between(0.8, 1.25).all()
+    # A rerun follows the run at its own budget, and not the others.
+    assert rows.rerun_high[1] > rows.rerun_high[2]
+
+
+@pytest.mark.slow
+def test_a_model_with_one_budget_borrows_its_pace(tmp_path):
+    level = {f"m{m}": (0.28 + m / 50, 0.31 + m / 50, 0.31 + m / 50) for m in range(1, 7)}
+    _, rows = predicted(by_budget(m0=[0.3], **level), tmp_path, "m0.success[budget 100]")
+    # By itself, 30% at 15 steps could be the start of a rise to nearly 100%.
+    assert rows.low[0] < 0.33 < rows.high[0] < 0.8

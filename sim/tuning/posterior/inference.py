@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim.core.parallel import Progress, no_progress
 from sim.core.rng import derive
-from sim.tuning.posterior.emulator import blocks_of
+from sim.tuning.posterior.emulator import Indices, blocks_of
 from sim.tuning.posterior.likelihood import Likelihood
 from sim.tuning.posterior.prior import Prior
 from sim.tuning.posterior.sampler import Chains, disagreement_of_twins
@@ -30,6 +31,7 @@ _IMPROVEMENT = 1.25  # in a cell's variance, from one round to the next
 _MIXED = 1.2
 _THINNINGS = (3, 6, 12)
 _UNUSUAL, _MOST_STRAYS = 0.005, 0.02
+_FALSE_FIT = 4  # times an unusual misfit
 
 
 class Inference(NamedTuple):
@@ -113,11 +115,21 @@ def infer(
         fresh = simulator.tables(design, draws)
         # A polynomial can make a false fit where it has seen no table. Fresh tables there show it.
         unusual = np.quantile(likelihood.misfit(points, tables), 1 - _UNUSUAL)
-        strays = np.mean(likelihood.misfit(draws, fresh[is_aimed]) > unusual)
+        misfits = likelihood.misfit(draws, fresh[is_aimed])
+        strays = np.mean(misfits > unusual)
         if is_sound := strays < _MOST_STRAYS and disagreement_of_twins(visited) < _MIXED:
             break
         points, tables = np.hstack([points, draws]), np.hstack([tables, fresh[is_aimed]])
-    return Inference(draws, likelihood, fresh, has_stopped and bool(is_sound))
+    kept = _without_false_fits(misfits > _FALSE_FIT * unusual, generator)
+    return Inference(draws[:, kept], likelihood, fresh[:, kept], has_stopped and bool(is_sound))
+
+
+def _without_false_fits(is_false: NDArray[np.bool_], generator: np.random.Generator) -> Indices:
+    """The draws' places, with a sound draw in the place of each that its own table belies."""
+    kept = np.arange(len(is_false))
+    if not is_false.all():
+        kept[is_false] = generator.choice(kept[~is_false], is_false.sum())
+    return kept
 
 
 def _tables_in_a_round(design: Tables) -> int:

@@ -13,9 +13,13 @@ the value that gives that rate. For model m in group g,
 where the model's own rate logistic(a) has a beta prior, all models share the group's b, which is
 normal, and the deviations e are normal with one unknown spread. That spread has a scaled inverse χ²
 prior, and is integrated out. None of these depends on any other parameter.
+
+Models' scales are alike in the same way. Where each has its own `pace`, say, within the same
+bounds, the logarithms deviate from their mean with one unknown spread.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -39,6 +43,7 @@ _BETA = 2 / 3
 """Jeffreys has 1/2. This ends the interval of a count of 0 between his and Clopper–Pearson's."""
 _GROUP_SD = 2.0
 _DEVIATION_SD, _DEVIATION_WEIGHT = 0.3, 2  # a spread from 0.17 to 1.3, nine times in ten
+_SCALE_SD = 0.6  # in the logarithm, with the same weight: from 0.35 to 2.6
 _UNIFORM_PRECISION, _BETA_PRECISION = 12.0, 0.16  # of normals that are as wide
 _POINTS_AT_A_TIME = 1000
 
@@ -92,6 +97,19 @@ class Prior:
             alike.setdefault(tuple(model.levels), []).append(list(model.levels.values()))
         return [np.array(places) for places in alike.values()]
 
+    @functools.cached_property
+    def _alike_scales(self) -> list[tuple[list[int], float]]:
+        """The places of the scales with one key and bounds, and those bounds' width in logs."""
+        alike: dict[tuple[str, float, float], list[int]] = {}
+        for place in self.logarithmic:
+            own = self.parameters[place]
+            alike.setdefault((own.key, own.low, own.high), []).append(place)
+        return [
+            (places, math.log(high / low))
+            for (_, low, high), places in alike.items()
+            if len(places) > 1
+        ]
+
     def in_words(self) -> str:
         bounds = []
         for place, parameter in enumerate(self.parameters):
@@ -110,6 +128,8 @@ class Prior:
             )
         if any(min(places.shape) > 1 for places in self.grids):
             sentences.append("The models share each group's effect, and each deviates from it.")
+        if pooled := {self.parameters[places[0]].key: None for places, _ in self._alike_scales}:
+            sentences.append(f"The models learn from each other about {few(list(pooled))}.")
         return " ".join(sentences)
 
     def values(self, points: Floats) -> Floats:
@@ -160,6 +180,10 @@ class Prior:
                 + shared / (_GROUP_SD**2 * models)
                 + deviations * weight / squares
             )
+        for scales, width in self._alike_scales:
+            deviations, weight, squares = _spread_of_scales(points[scales] * width)
+            energy += weight / 2 * np.log(squares)
+            gradient[scales] = width * deviations * weight / squares
         return energy, gradient
 
     def curvature(self, points: Floats) -> Floats:
@@ -176,6 +200,10 @@ class Prior:
             )
             block = np.ix_(places.ravel(), places.ravel())
             precision[block] = _LOGITS**2 * pulls.reshape(places.size, -1)
+        for scales, width in self._alike_scales:
+            _, weight, squares = _spread_of_scales(points[scales] * width)
+            centred = np.eye(len(scales)) - 1 / len(scales)
+            precision[np.ix_(scales, scales)] += width**2 * centred * weight / np.median(squares)
         return precision
 
 
@@ -195,3 +223,10 @@ def _evidence_of_spread(deviations: Floats) -> tuple[int, Floats]:
     models, groups, _ = deviations.shape
     squares = _DEVIATION_WEIGHT * _DEVIATION_SD**2 + (deviations**2).sum(axis=(0, 1))
     return _DEVIATION_WEIGHT + (models - 1) * (groups - 1), squares
+
+
+def _spread_of_scales(logarithms: Floats) -> tuple[Floats, int, Floats]:
+    """The models' deviations from their mean; and the rest as `_evidence_of_spread` gives it."""
+    deviations = logarithms - logarithms.mean(axis=0)
+    squares = _DEVIATION_WEIGHT * _SCALE_SD**2 + (deviations**2).sum(axis=0)
+    return deviations, _DEVIATION_WEIGHT + len(logarithms) - 1, squares

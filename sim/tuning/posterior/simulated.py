@@ -31,6 +31,7 @@ _SAME_SIZE = 0.2  # a bin whose size is off by less than this is a part of the m
 class Size(NamedTuple):
     tasks: int
     trials: int
+    run: int
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Tables:
 
     @functools.cached_property
     def _cells_by_size(self) -> dict[Size, dict[int, Asked]]:
-        """Cells of one size come from the same trajectories; a smaller size, from the first few."""
+        """A run's cells of one size share their trajectories. A smaller size has the first few."""
         plan = self.setting.study.plan
         cells = [
             (figure, request, self._fraction_in_bin(figure, request))
@@ -101,7 +102,8 @@ class Tables:
             nearest = min(sorted(usual), key=lambda n: abs(n - tasks), default=tasks)
             if abs(nearest - tasks) <= _SAME_SIZE * tasks:
                 tasks = nearest
-            size = Size(tasks, plan.paper_sizes.get(TRIALS, self.setting.trials))
+            trials = plan.paper_sizes.get(TRIALS, self.setting.trials)
+            size = Size(tasks, trials, self.setting.run_behind(request))
             by_size.setdefault(size, {})[cell] = request
         rows = sum(
             size.tasks * size.trials * len(self._families_behind(list(requests.values())))
@@ -138,7 +140,10 @@ class Tables:
         if self.setting.runs_experiment:
             names = [figure.measurement for figure in self.figures]
             return [(replace(self.setting, sizes=self.sizes, targets=names), [*range(len(names))])]
-        return [(at_size(self.setting, *size), [*own]) for size, own in self._cells_by_size.items()]
+        return [
+            (replace(at_size(self.setting, tasks, trials), run=run), list(cells))
+            for (tasks, trials, run), cells in self._cells_by_size.items()
+        ]
 
     def _tables(self, values: Floats, seed: int) -> Floats:
         varied: dict[str, dict[str, Floats]] = {}

@@ -219,11 +219,14 @@ class Posterior(Fitted):
         chance = f"p = {self.p_value:.2g}" if self.p_value else f"p < {1 / len(self._draws):g}"
         if self.fits:
             return f"These worlds could have produced the table ({chance})."
-        return (
+        verdict = (
             f"No parameters within the bounds could have produced this table ({chance}), so don't "
             f"rely on the intervals. Hardest to fit: {few(self._hardest)}. Check those figures "
             "and their n, widen the bounds, or free another parameter."
         )
+        if len(self.setting.families) > 1:
+            verdict += " Agents may also differ in what the plan shares, so try them one at a time."
+        return verdict
 
     def summary(self) -> Document:
         return report.summary(self.to_dict(), self.setting)
