@@ -2,9 +2,12 @@
 
     TRAJSIM_DATA=FOLDER python benchmarks/interventions.py CACHE [PART ...]
 
-It takes about a quarter of an hour. Each finished fit is kept in the folder CACHE, and all that are
-there are gathered into experiments/interventions_parts/. The part `fresh` also needs the file
-terminalbench1_seconds.csv.gz, in FOLDER or in CACHE.
+It takes about ten minutes. Each finished fit is kept in the folder CACHE, and all that are there
+are gathered into CACHE/cases.csv. The part `fresh` also needs terminalbench1_seconds.csv.gz, in
+FOLDER or in CACHE.
+
+In experiments/interventions_parts/, cases.csv is what this script gave when it was registered, and
+later.csv what the parts lower, changed and alone gave after the fact.
 """
 
 import os
@@ -17,8 +20,6 @@ import pandas as pd
 from interventions_jobs import MEAN_DISTANCE, PARTS, judge_errors
 
 import sim
-
-STORED = Path(__file__).parents[1] / "experiments" / "interventions_parts"
 
 
 def predicted(job):
@@ -62,13 +63,14 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     cache = Path(sys.argv[1])
-    cache.mkdir(exist_ok=True)
+    fits = cache / "fits"
+    fits.mkdir(parents=True, exist_ok=True)
     read = reader(os.environ["TRAJSIM_DATA"], cache)
     for part in sys.argv[2:] or PARTS:
         for job in PARTS[part](read):
-            if not (path := cache / f"{part}-{job.benchmark}-{job.name}.csv").exists():
+            if not (path := fits / f"{part}-{job.benchmark}-{job.name}.csv").exists():
                 predicted(job).to_csv(path, index=False)
                 print(path.stem, flush=True)
-    cases = pd.concat(map(pd.read_csv, sorted(cache.glob("*.csv"))))
-    cases.to_csv(STORED / "cases.csv", index=False, float_format="%.6g", lineterminator="\n")
-    judge_errors(read).to_csv(STORED / "judges.csv", index=False, lineterminator="\n")
+    cases = pd.concat(map(pd.read_csv, sorted(fits.glob("*.csv"))))
+    cases.to_csv(cache / "cases.csv", index=False, float_format="%.6g", lineterminator="\n")
+    judge_errors(read).to_csv(cache / "judges.csv", index=False, lineterminator="\n")

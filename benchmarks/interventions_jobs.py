@@ -241,6 +241,14 @@ def many(read):
         yield Job(benchmark, "all", {"results": seen}, cases)
 
 
+def alone(read):
+    """As `many`, with a fit for each agent."""
+    for benchmark, _, given, cases in many(read):
+        for agent, seen in given["results"].groupby("agent"):
+            own = [case for case in cases if case.agent == agent]
+            yield Job(benchmark, agent, {"results": seen}, own)
+
+
 def rerun_cases(first, second, tasks):
     for agent, rate in first.items():
         binomial = MEAN_DISTANCE * np.sqrt(2 * rate * (1 - rate) / tasks[agent])
@@ -283,7 +291,8 @@ def fresh(read):
 
 
 PARTS = {
-    part.__name__: part for part in (lower, higher, changed, picked, retried, many, rerun, fresh)
+    part.__name__: part
+    for part in (lower, higher, changed, picked, retried, many, alone, rerun, fresh)
 }
 
 

@@ -128,13 +128,13 @@ def discussion(result: Result) -> str:
             (_scores(result, name) for name in _ESTIMATED),
         ),
         "## Each predictor's worst benchmark",
-        "A rule that suits one benchmark may fail on the next, and a user can't know which they have.",
+        "A rule that suits one benchmark may fail on the next, with nothing to warn its user.",
         _table(
             ["Question", "Simulator", "Rules", "Lead over the safest"],
             (_worst_of_each(result, name) for name in several),
         ),
         "## Each benchmark",
-        "The last column counts the cases whose fit `tune` rejected. They are scored like the rest.",
+        "The last column counts the cases whose fit `tune` rejected, which are scored too.",
         _table(
             ["Question", "Benchmark", "Miss", "Inside", "Rejected"],
             (

@@ -18,7 +18,9 @@ RATES = (
 )
 AMOUNTS = ("higher_cost", "retried_steps", "fresh_retried_steps")
 """Their misses and widths are fractions of the real value."""
-QUESTIONS = RATES + AMOUNTS
+LATER = ("later_lower", "later_changed", "later_pass_any", "later_pass_all")
+"""The same cases, predicted again when the answers were known."""
+QUESTIONS = RATES + AMOUNTS + LATER
 JUDGES = ("gpt5", "own")
 _SCORES = ("miss", "bias", "coverage", "width", "naive_miss", "rival_miss", "lead", "lead_margin")
 _SCORES_OF_WORST = ("worst", "rival_worst", "worst_lead", "worst_lead_margin")
@@ -29,6 +31,11 @@ _ROUNDING = 1e-5  # of the stored numbers
 def stored(name: str) -> list[dict[str, str]]:
     with Path(__file__).with_name(f"{name}.csv").open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def rows_of(name: str) -> list[dict[str, str]]:
+    rows = stored("later" if name in LATER else "cases")
+    return [row for row in rows if row["question"] == name.removeprefix("later_")]
 
 
 def jackknife_margin(left_out: list[float]) -> float:
@@ -93,7 +100,7 @@ class Cases:
 
 @functools.cache
 def question(name: str) -> Cases:
-    rows = [row for row in stored("cases") if row["question"] == name]
+    rows = rows_of(name)
     real, world, low, high = (
         np.array([float(row[key] or "nan") for row in rows])
         for key in ("real", WORLD, "low", "high")
