@@ -30,6 +30,8 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _VERDICTS = ("pass", "fail", "inconclusive")
 _SHORT_CELL = 22
 """A column whose cells have at most this many characters is never wrapped."""
+_TINY_CELL = 6
+"""Nor, on a phone, is one of this many, such as a column of claims' ids."""
 _PHONE = "screen and (max-width: 40rem)"
 _PHONE_LINE = 36
 """About the characters of a table that fit across a phone."""
@@ -153,6 +155,8 @@ def _table(table: Table, page: _Page) -> str:
 
 def _cell(cell: object, label: str, width: int, page: _Page) -> str:
     classes = "short" if width <= _SHORT_CELL else "long"
+    if width <= _TINY_CELL:
+        classes += " tiny"
     if str(cell) in _VERDICTS:
         classes += f" {cell}"
     elif str(cell) in ("", "–"):
@@ -167,7 +171,7 @@ def _picture(picture: Picture, page: _Page) -> str:
     caption = _caption(picture)
     if narrow := page.narrow_svgs.get(picture.name):
         image = f'<picture><source media="{_PHONE}" srcset="{_source(narrow)}">{image}</picture>'
-        if re.search(r"\bleft\b(?!-)", picture.caption, re.IGNORECASE):
+        if re.search(r"\bleft\b(?!-| out)", picture.caption, re.IGNORECASE):
             caption += ' <span class="phone">On this screen, any left panel is on top.</span>'
     below = f"<figcaption>{caption}</figcaption>" if caption else ""
     return f"<figure>{image}{below}</figure>"

@@ -114,7 +114,7 @@ def test_the_exported_numbers_are_the_frozen_ones(coins):
 
 @pytest.mark.slow
 def test_export_simulates_nothing_and_gives_the_same_bytes(coins, tmp_path, monkeypatch):
-    monkeypatch.delattr(Setting, "run")
+    monkeypatch.delattr(Setting, "evaluate")
     done = trajsim("export", "coins", "--root", coins, "--out", tmp_path, "--json").json
     assert any(name.endswith(".pdf") for name in done["files"])
     for path in map(Path, done["files"]):
@@ -301,6 +301,11 @@ SIDEWAYS = """[document.documentElement, ...document.querySelectorAll('main *')]
     .map(each => each.innerText.slice(0, 80))"""
 DEAD_LINKS = """[...document.links].map(link => link.getAttribute('href'))
     .filter(to => to.startsWith('#') && !document.getElementById(to.slice(1)))"""
+SPLIT_IDS = """[...document.querySelectorAll('td[data-label=Id]')].filter(cell => {
+    const text = document.createRange();
+    text.selectNodeContents(cell);
+    return text.getClientRects().length > 1;
+}).map(cell => cell.innerText)"""
 FIGURE_SCALES = "[...document.images].map(image => image.width / image.naturalWidth)"
 
 
@@ -310,6 +315,7 @@ def test_each_bundled_report_reads_in_a_browser(browser, bundled, width):
     page = browser.new_page(viewport={"width": width, "height": 720}, offline=True)
     page.goto((bundled / "report.html").as_uri())
     assert page.evaluate(SIDEWAYS) == [] and page.evaluate(DEAD_LINKS) == []
+    assert page.evaluate(SPLIT_IDS) == []
     assert page.locator("nav a").count() > 5 and page.locator("td a").count() > 0
     assert not re.findall(r"\{[^{}]*\}|\bnan\b", page.inner_text("main"))
     # Text of 9.5 points in a figure is then 10 px or more.

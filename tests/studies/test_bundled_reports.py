@@ -51,6 +51,9 @@ def test_one_number_is_not_shown_in_two_ways_without_a_reason():
 def test_a_frozen_verdict_on_a_lead_says_when_the_data_leave_it_open():
     assert "is 27.1 ± 37.1 points. The verdict stands" in section("illusion", "T3")
     assert "is 0.2 ± 2.8 points (2 standard errors). The" in section("mypcbench_models", "M3")
+    assert "± 41.4%. The verdict stands as registered, but the threshold" in section(
+        "horizon", "P3"
+    )
     for decided in "N", "R2", "M0":
         assert "Met?" in section("leaderboards", decided)
         assert "The verdict stands" not in section("leaderboards", decided)

@@ -122,6 +122,7 @@ def test_a_lead_tested_without_its_margin_is_said_to_be_open(tmp_path, tested, m
     experiment = EXPERIMENT.replace('{"heads":', f'{measured} | {{"heads":')
     text = run(tmp_path, plan=plan, experiment=experiment)._repr_markdown_()
     assert ("is 0.600 ± 0.300. The verdict stands" in text) == is_open == ("stands" in text)
+    assert ("a lead from a tie" in text) == (is_open and tested != "gap")
 
 
 def test_a_word_is_given_before_it_is_used_and_only_if_it_is(tmp_path):

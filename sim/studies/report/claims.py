@@ -218,9 +218,9 @@ def _remarks(claim: Data, evidence: Evidence) -> list[str]:
                 f"{evidence.replicates():,} replicates are too few to rule out rare exceptions."
             )
     texts = {control.id: control.text or control.id for control in evidence.plan.controls}
-    if breaking := [f"“{one_line(texts[name])}”" for name in claim["broken_by"]]:
+    if breaking := [f"“{one_line(texts[name]).rstrip('.')}”" for name in claim["broken_by"]]:
         noun = "control" if len(breaking) == 1 else "controls"
-        remarks.append(f"It fails under the {noun} {listed(breaking)}.")
+        remarks.append(f"The claim fails under the {noun} {listed(breaking)}.")
     return remarks
 
 

@@ -238,6 +238,8 @@ def scaled(value: float, unit: str, digits: int = 3) -> str:
 
 
 def with_unit(shown: str, unit: str) -> str:
+    if unit == POINTS and shown in ("1", "-1"):
+        unit = "point"
     return f"{shown}%" if unit == PERCENT else f"{shown} {unit}".strip()
 
 

@@ -12,13 +12,25 @@ from sim.studies.report.labels import POINTS, scaled
 
 _ONE_END = re.compile(r"(?P<lead>.+)_(low|high)")
 _IN_ERRORS = re.compile(r"(?P<stem>.+)_z(?P<rival>\..+)")
-_STANDS = "The verdict stands as registered, but whether there is a lead is inconclusive."
+_A_LEAD = re.compile(r"lead|_z\.")
+_STANDS = "The verdict stands as registered, but"
+_TIE = "the data can't tell a lead from a tie"
+_WITHIN = "the threshold lies within the data's margin"
+
+
+def doubt(claim: Data, evidence: Evidence) -> str:
+    """What the data leave open about the claim, as a clause. Empty if nothing is."""
+    rows = [row for row in claim["conditions"] if open_lead(row, evidence)]
+    if not rows:
+        return ""
+    is_lead = any(_A_LEAD.search(row["measurement"]) or row["threshold"] == 0 for row in rows)
+    return _TIE if is_lead else _WITHIN
 
 
 def remarks(claim: Data, evidence: Evidence) -> list[str]:
     """Empty unless one of the claim's conditions is on a lead that the data leave open."""
     found = [text for row in claim["conditions"] if (text := open_lead(row, evidence))]
-    return [*dict.fromkeys(found), _STANDS] if found else []
+    return [*dict.fromkeys(found), f"{_STANDS} {doubt(claim, evidence)}."] if found else []
 
 
 def open_lead(condition: Data, evidence: Evidence) -> str:

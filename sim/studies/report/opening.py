@@ -160,8 +160,9 @@ def _by_role(evidence: Evidence) -> list[Item]:
         name, meaning = _ROLE_WORDS[role]
         text = f"({meaning}): {counted}."
         own = [claim for claim in evidence.claims if claim["role"] == role]
-        if unsure := [claim["id"] for claim in own if leads.remarks(claim, evidence)]:
-            text += f" For {listed(unsure)}, the data can't tell a lead from a tie."
+        unsure = {claim["id"]: leads.doubt(claim, evidence) for claim in own}
+        for doubt in dict.fromkeys(filter(None, unsure.values())):
+            text += f" For {listed([each for each in unsure if unsure[each] == doubt])}, {doubt}."
         if late := [c.id for c in evidence.plan.claims if c.role == role and c.after_the_fact]:
             text += f" Written after the result was known: {listed(late)}."
         doubts = fitted_but_called_held_out(evidence.plan) if role == "held-out" else []
