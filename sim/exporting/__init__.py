@@ -12,7 +12,7 @@ from sim.output.document import Commands, Document, Table
 from sim.output.files import PathLike, read_text
 from sim.output.narrow import narrow_svg
 from sim.output.writer import changing_folder, folder_changes, written_names
-from sim.studies.report import claims
+from sim.studies.report import claims, posterior
 from sim.studies.usage import changed_files
 
 FIGURES, TABLES = "figures", "tables"
@@ -85,7 +85,7 @@ def export(
             )
         files[VARIABLES] = formats.with_section(_written(out, VARIABLES), section)
         changes |= folder_changes(out, files, f"Export of {name}" if is_guest else "Export")
-    notes += copy.notes()
+    notes = [*posterior.plain_warnings(result.evidence), *notes, *copy.notes()]
     if edits := changed_files(result.evidence.study):
         notes.append(
             f"Since registration, {'; '.join(edits)}. The numbers are the frozen ones, but the "

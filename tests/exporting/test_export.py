@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from drawkit import ABILITIES, add_claim, with_draws
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from studykit import EXPERIMENT, OFFLINE, PLAN, edit, make_frozen_study, make_study, trajsim
@@ -249,6 +250,18 @@ def test_from_a_papers_table_to_a_manuscript_that_cites_the_posterior(tmp_path, 
     assert {("C1", "worlds"), ("a.ability", "fitted"), ("b.pass^2", "runinterval")} <= cited.keys()
     code, log, text = pdflatex(tmp_path, manuscript("\n\n".join(row["latex"] for row in rows)))
     assert code == 0 and cited["a.pass^2", "trueinterval"] in text, log
+
+
+@pytest.mark.slow
+def test_an_author_who_cites_a_rejected_fit_is_told(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with_draws("model,n,success\na,40,55%\n", {"a.ability": ABILITIES}, fits=False, p_value=0.0)
+    add_claim("C1", "a.success", 0.1)
+    sim.register("mine")
+    sim.freeze("mine")
+    assert "The fit was rejected." in trajsim("export", "mine", "--out", "results").err
+    (finding,) = [row["text"] for row in keys(Path("results")) if row["name"] == "finding"]
+    assert finding.startswith("The fit was rejected.") and finding.endswith("1 of 1 pass.")
 
 
 class _Page(html.parser.HTMLParser):

@@ -18,7 +18,7 @@ from sim.studies.report.evidence import (
     one_line,
     paragraphs,
 )
-from sim.studies.report.posterior import fraction
+from sim.studies.report.posterior import fraction, plain_warnings
 from sim.studies.usage import changed_files
 from sim.studies.verdicts import fitted_but_called_held_out
 
@@ -101,8 +101,9 @@ def status(evidence: Evidence) -> list[Block]:
 
 
 def finding(evidence: Evidence) -> str:
-    """For a manuscript: the findings, with the claims counted."""
-    return f"{_findings(evidence)} {_tally(evidence)}".strip()
+    """For a manuscript: any doubt about the fit, the findings, and the claims counted."""
+    sentences = [*plain_warnings(evidence), _findings(evidence), _tally(evidence)]
+    return " ".join(filter(None, sentences))
 
 
 def _findings(evidence: Evidence) -> str:

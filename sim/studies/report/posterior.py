@@ -21,7 +21,7 @@ def fraction(value: float) -> str:
     return percent(value, 1 if round(value, 2) in (0.05, 0.95) else 0)
 
 
-def warnings(evidence: Evidence) -> list[Block]:
+def warnings(evidence: Evidence) -> list[Paragraph]:
     """What a report opens with, if its fit was rejected or did not settle."""
     fit = evidence.data.get("posterior")
     if fit is None or (fit["fits"] and fit["settled"]):
@@ -32,6 +32,11 @@ def warnings(evidence: Evidence) -> list[Block]:
     if hardest := [f"“{evidence.labels.label(name)}”" for name in fit.get("hardest", ())]:
         text += f" The fit missed most on {listed(hardest)}."
     return [Paragraph(text, "The fit was rejected.", "bad")]
+
+
+def plain_warnings(evidence: Evidence) -> list[str]:
+    """For an author who cites the numbers, and may never open the report."""
+    return [f"{each.lead} {each.text}".strip() for each in warnings(evidence)]
 
 
 def blocks(evidence: Evidence) -> list[Block]:
