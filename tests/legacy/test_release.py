@@ -11,6 +11,8 @@ from studykit import python, trajsim
 
 import sim
 from sim.freezing.stored import frozen_result
+from sim.studies.study import load
+from sim.studies.usage import doubts_about_draws
 
 RELEASE = RELEASES["0.1"]
 SURFACES = {
@@ -105,6 +107,15 @@ def test_a_released_experiment_still_draws_and_discusses_its_results(own_folder,
 def test_the_sample_of_format_2_verifies():
     (check,) = sim.verify(root=RELEASE.parent / "format2")
     assert check.ok and "the experiment and 2 files that it uses are as registered" in check.checked
+
+
+@pytest.mark.slow
+def test_the_sample_of_format_3_verifies_and_its_draws_are_fresh(tmp_path):
+    own = shutil.copytree(RELEASE.parent / "format3", tmp_path / "mine")
+    (check,) = sim.verify(root=own)
+    assert check.ok and check.fingerprint.startswith("e2f28356d1d687a8")
+    study = load("company", own)
+    assert study.registration.format == 3 and doubts_about_draws(study) == []
 
 
 @pytest.mark.slow
