@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sim.prediction.outlook import Forecast
+from sim.prediction.track_record import track_record
 from sim.studies import cautions
 from sim.studies.extrapolation import Extrapolation
 from sim.studies.posterior import Adopted
@@ -53,6 +54,7 @@ def warnings_of(
     answers += [values for values in moves if values is not None]
     found += cautions.left_open(planned, posterior, answers)
     found += [each.text for each in reached]
+    found += track_record(planned, settings, forecast.questions, reached)
     for outlook in forecast.outlooks:
         if empty := [name for name, own in outlook.truths.items() if np.isnan(own).mean() > 0.5]:
             found.append(f"{empty[0]} is undefined in most worlds. Perhaps no task is in its bin.")

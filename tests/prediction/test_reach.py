@@ -84,3 +84,27 @@ def test_a_name_with_a_dash_is_no_difference():
     with_draws(f"model,n,success\n{name},40,55%\nb,40,37%\n", {f"{name}.ability": ABILITIES})
     shown = sim.predict("mine", "success", f"{name}.success - b.success")._repr_markdown_()
     assert f"{100 * np.sort(RATES)[200]:.1f} " in shown and "(points)" in shown
+
+
+@pytest.mark.parametrize(
+    ("statistic", "changes", "words"),
+    [
+        ("success", {"budget": 50, "tasks": 20}, []),
+        ("success", {"budget": 200}, ["a higher budget's"]),
+        ("success[budget 5]", {}, ["below the budgets"]),
+        ("success", {"budget": 50, "retry.attempts": 4}, ["retries"]),
+        ("pass^9", {"budget": 50}, ["pass^80"]),
+        ("success", {"budget": 50, "stretch": 2}, ["longer tasks"]),
+        (
+            "score",
+            {"budget": 50, "split": 2, "stages": "per_rubric"},
+            ["split, per_rubric was never"],
+        ),
+    ],
+)
+def test_a_kind_of_question_that_missed_or_was_never_checked_says_so(statistic, changes, words):
+    with_draws(BUDGETS, {"a.ability": ABILITIES})
+    warnings = sim.predict("mine", statistic, set=changes).warnings
+    lines = [each for each in warnings if each.startswith("On real results")]
+    assert len(lines) == len(words) and all(map(str.__contains__, lines, words))
+    assert any("told its budget" in each for each in warnings)
