@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.extending import intrinsic
 
 from sim.core.errors import InputError
@@ -25,6 +26,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 _lock = threading.Lock()
 _fresh_depth = 0
+
+# glibc keeps freed memory up to twice the largest block that it has freed. Without this one, it
+# may hand each piece's arrays back to the system, and their page faults triple a simulation's time.
+np.empty(2**24, np.uint8)
 
 
 def step(function: Function) -> Function:

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-import numpy as np
-
 from sim.core.errors import check_range
 
 Item = TypeVar("Item")
@@ -17,10 +15,6 @@ Progress = Callable[[int, int], None]
 """Called with the work done and the work in all."""
 
 MAX_THREADS = 1024
-
-# glibc keeps freed memory up to twice the largest block that it has freed. Without this one, it
-# may hand each piece's arrays back to the system, and their page faults triple a simulation's time.
-np.empty(2**24, np.uint8)
 
 
 def no_progress(done: int, total: int) -> None:
