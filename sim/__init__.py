@@ -10,6 +10,6 @@ import lazy_loader
 from sim.core import sources as _sources  # noqa: F401 (it notes the state of the source files now)
 from sim.legacy.paths import MovedModules
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 sys.meta_path.append(MovedModules())
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,14 +4,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from interventions_parts.scoring import AMOUNTS, JUDGES, QUESTIONS, WORLD, question, stored
+from interventions_parts.scoring import AMOUNTS, JUDGES, LATER, RATES, WORLD, question, rows_of
 from sim import Result
 from sim.figures import COLOURS, GREY, legend_below, new_figure, percent_axis
 
 BENCHMARKS = {
     "swebench": "SWE-bench",
     "swebench_pro": "SWE-bench Pro",
+    "tau2bench": "τ²-bench",
+    "terminalbench": "Terminal-Bench",
+    "aime2024": "AIME 2024",
+    "aime2025": "AIME 2025",
+    "gpqa_diamond": "GPQA Diamond",
+    "math500": "MATH-500",
     "cyber": "Cyber tasks",
     "osworld": "OSWorld",
     "terminalbench1": "Terminal-Bench 1",
@@ -26,7 +33,10 @@ RULES = {
     "beta_binomial": "beta-binomial",
     "pooled_beta_binomial": "pooled beta-binomial",
 }
-_ESTIMATED = [name for name in QUESTIONS if name != "rerun"]  # a rerun is scored by its distance
+# A rerun's estimate is scored as a distance, which has no interval of its own.
+_ESTIMATED = [name for name in RATES + AMOUNTS if name != "rerun"]
+_WITH_INTERVALS = [name for name in RATES + AMOUNTS if name != "distance"]
+_SCORES = ["Question", "Cases", "Miss", "Bias", "Inside (width)", "Naive", "Best rule", "Lead"]
 _DRAWN = (
     *("lower", "higher", "changed", "picked", "retried", "pass_any", "pass_all"),
     *("fresh_higher", "fresh_retried"),
@@ -74,10 +84,14 @@ def _scores(result: Result, name: str) -> list[str]:
     ]
 
 
+def _fits(name: str) -> NDArray[np.bool_]:
+    return np.array([row["fits"] == "1" for row in rows_of(name)])
+
+
 def _by_benchmark(result: Result, name: str) -> Iterable[list[str]]:
     cases = question(name)
     misses, is_inside = cases.misses(cases.real)[WORLD], cases.is_inside(cases.real)
-    fits = np.array([row["fits"] == "1" for row in stored("cases") if row["question"] == name])
+    fits = _fits(name)
     for benchmark in np.unique(cases.benchmarks):
         own = cases.benchmarks == benchmark
         yield [
@@ -87,6 +101,17 @@ def _by_benchmark(result: Result, name: str) -> Iterable[list[str]]:
             f"{is_inside[own].sum()} of {own.sum()}",
             str((~fits[own]).sum()),
         ]
+
+
+def _by_verdict_of_tune() -> str:
+    cases = [question(name) for name in _WITH_INTERVALS]
+    is_inside = np.concatenate([each.is_inside(each.real) for each in cases])
+    fits = np.concatenate([_fits(name) for name in _WITH_INTERVALS])
+    return (
+        f"Of the {fits.sum()} cases whose fit was accepted, {is_inside[fits].mean():.0%} lie "
+        f"inside their intervals. Of the other {(~fits).sum()}, {is_inside[~fits].mean():.0%} do. "
+        "This split was not registered."
+    )
 
 
 def _worst_of_each(result: Result, name: str) -> list[str]:
@@ -119,32 +144,29 @@ def discussion(result: Result) -> str:
         f"{judge}_{kind}" for judge in JUDGES for kind in ("errors", "false_pass", "false_fail")
     ]
     parts = [
-        "## Every question",
+        "### Every question",
         "Numbers are in points, or where marked in percent of the real value. The bias is the mean "
         "of predicted less real. A lead is the best rule's miss less the simulator's, ± half its "
         "95% interval.",
-        _table(
-            ["Question", "Cases", "Miss", "Bias", "Inside (width)", "Naive", "Best rule", "Lead"],
-            (_scores(result, name) for name in _ESTIMATED),
-        ),
-        "## Each predictor's worst benchmark",
+        _table(_SCORES, (_scores(result, name) for name in _ESTIMATED)),
+        "### After the fact",
+        "These predictions were made when the answers were known, so they test nothing. They say "
+        "what the commands give now, and what helps.",
+        _table(_SCORES, (_scores(result, name) for name in LATER)),
+        "### Each predictor's worst benchmark",
         "A rule that suits one benchmark may fail on the next, with nothing to warn its user.",
         _table(
             ["Question", "Simulator", "Rules", "Lead over the safest"],
             (_worst_of_each(result, name) for name in several),
         ),
-        "## Each benchmark",
+        "### Each benchmark",
         "The last column counts the cases whose fit `tune` rejected, which are scored too.",
+        _by_verdict_of_tune(),
         _table(
             ["Question", "Benchmark", "Miss", "Inside", "Rejected"],
-            (
-                row
-                for name in QUESTIONS
-                if name != "distance"
-                for row in _by_benchmark(result, name)
-            ),
+            (row for name in _WITH_INTERVALS for row in _by_benchmark(result, name)),
         ),
-        "## Judges' errors and length",
+        "### Judges' errors and length",
         "On General AgentBench. One judge is GPT-5, and the other is the agent's own model.",
         _table(
             ["Errors", "Shorter half", "Longer half", "Change, in points"],

@@ -18,7 +18,7 @@ MISSED = {
     "were far too narrow",
     "retry": "retries were missed by 2 to 4 points, and their steps by 4 to 9%. On one of two data "
     "sets, the intervals were too narrow",
-    "many trials": "pass@80 from five trials was missed by 3 to 4 points and pass^80 by 7 to 12, "
+    "many trials": "pass@80 from five trials was missed by 3 to 4 points and pass^80 by 7 to 13, "
     "with intervals that were too narrow",
     "length": "success on longer tasks was missed by 5 to 13 points",
 }

@@ -24,7 +24,8 @@ def remarks(data: Data) -> list[str]:
         exceptions = f"; not {', '.join(failed)}" if failed else ""
         found.append(f"Controls that broke their claims: {count}{exceptions}.")
     if moot := _failing_anyway(data):
-        found.append(f"{', '.join(moot)} fails without a control too, so that shows nothing.")
+        fail = "fail" if len(moot) > 1 else "fails"
+        found.append(f"{', '.join(moot)} {fail} without a control too, so that shows nothing.")
     if flagged := _unbroken(data):
         found.append(f"No control breaks {', '.join(flagged)}.")
     return found
