@@ -244,12 +244,12 @@ def assert_row(start, world, naive, rival, lead, margin):
         ("pass@5", "leaderboards", "pass_any"),
         ("Two agents' disagreement, five trials", "leaderboards", "terminal_pairs"),
         ("Two agents' disagreement, one trial", "leaderboards", "swe_pairs"),
-        ("The same, with `task_skew`", "leaderboards", "skewed_swe"),
+        ("Disagreement in one trial, with `task_skew`", "leaderboards", "skewed_swe"),
         ("Swaps of rank on 50 tasks", "leaderboards", "swaps_50"),
         ("Swaps of rank on 200 tasks", "leaderboards", "swaps_200"),
         ("Disagreement, with another benchmark's spreads", "leaderboards", "carried_to_swe"),
         ("Success on longer tasks", "horizon", "long"),
-        ("The same, with the spread that agreement shows", "horizon", "long_by_agreement"),
+        ("Longer tasks, with the spread that agreement shows", "horizon", "long_by_agreement"),
     ],
 )
 def test_the_page_quotes_the_frozen_figures(start, study, question):
@@ -271,6 +271,33 @@ def test_the_page_quotes_the_study_of_judges(start, question):
     keys = "world_error", "naive_error", "rival_error", "rival_lead", "rival_margin"
     result = frozen("illusion")
     assert_row(start, *(result[f"{question}.{key}"].mean for key in keys))
+
+
+@pytest.mark.parametrize(
+    ("start", "question"),
+    [
+        ("How far a rerun lands", "distance"),
+        ("A judge picks among four", "picked"),
+        ("Retries under a cap", "retried"),
+        ("Retries, on unopened data", "fresh_retried"),
+        ("Steps with retries (%)", "retried_steps"),
+        ("Seconds with retries, on unopened data (%)", "fresh_retried_steps"),
+        ("A lower budget, from summaries", "lower"),
+        ("A higher budget", "higher"),
+        ("A higher budget, on unopened data", "fresh_higher"),
+        ("The cost of a higher budget (%)", "higher_cost"),
+        ("A real change of budget", "changed"),
+        ("That change again, after the fact", "later_changed"),
+        ("pass@80 from five trials", "pass_any"),
+        ("pass^80 from five trials", "pass_all"),
+    ],
+)
+def test_the_page_quotes_the_study_of_interventions(start, question):
+    result, keys = frozen("interventions"), ("miss", "naive_miss", "rival_miss", "lead")
+    assert_row(start, *(result[f"{question}.{key}"].mean for key in (*keys, "lead_margin")))
+    scored = "rerun" if question == "distance" else question
+    inside, width = (result[f"{scored}.{key}"].mean for key in ("coverage", "width"))
+    assert page_row(start)[6] == f"{inside:.0%} ({100 * width:.0f})"
 
 
 @pytest.mark.slow
