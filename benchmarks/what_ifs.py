@@ -34,6 +34,7 @@ TRUTHS = {
     "pass_fail.false_pass": (0.05, 0.4),
     "pass_fail.false_fail": (0.02, 0.25),
     "pass_fail.lasting": (0, 0.6),
+    "pass_fail.fails_stopped": (0, 1),
 }
 PERFECT = {"pass_fail.false_pass": 0.0, "pass_fail.false_fail": 0.0}
 WHAT_IFS = {

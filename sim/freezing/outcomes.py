@@ -9,7 +9,7 @@ import numpy as np
 from sim.core.errors import InputError, unknown
 from sim.model import Trajectories, registry
 from sim.output.document import Block, Table
-from sim.papers.judged import as_judged
+from sim.papers.judged import as_judged, with_every_label
 from sim.studies.measurements import Asked, Term, has_judge
 from sim.studies.plan import Claim, Condition
 from sim.studies.report.labels import Labels
@@ -18,6 +18,7 @@ from sim.studies.setting import Setting
 from sim.studies.verdicts import share_holding
 
 Outcome = dict[str, Any]
+_OF_A_JUDGE = ("agreement", "false_pass", "false_fail")
 
 
 def outcomes(frozen: Result, rows: Trajectories, what_if: str | None) -> list[Outcome]:
@@ -43,6 +44,12 @@ def outcomes(frozen: Result, rows: Trajectories, what_if: str | None) -> list[Ou
             found.append(_entry(frozen, claim, None) | {"reason": str(error)})
         else:
             found.append(_entry(frozen, claim, real))
+            if any(_lacks_labels(rows, term.request) for own in terms.values() for term in own):
+                labelled = np.count_nonzero(~np.isnan(rows.column("true_success")))
+                found[-1]["note"] = (
+                    f"Only {labelled:,} of {len(rows):,} rows have a label, so the real value is "
+                    "itself an estimate, from the labelled rows of each verdict."
+                )
     if len(reasons) == len(found):
         advice = " ".join(reasons) or "It has none besides fitted ones, which predict nothing."
         raise InputError(f"These results decide no claim of {setting.study.name}. {advice}")
@@ -87,10 +94,23 @@ def _measured(setting: Setting, request: Asked, agents: Mapping[str, Trajectorie
             "The study has a judge, so the results need its verdicts and human labels. "
             "Name their columns with --judge and --human."
         )
+    if _lacks_labels(rows, request):
+        if request.trials > 1:
+            raise InputError(f"{request.statistic} needs a human label on every row.")
+        rows = with_every_label(rows)
     value = float(rows[request.statistic])
     if math.isnan(value):
         raise InputError(f"{request.statistic} is undefined in these results.")
     return value
+
+
+def _lacks_labels(rows: Trajectories, request: Asked | None) -> bool:
+    """Whether the statistic needs the true outcomes, and only some rows have one."""
+    if request is None or "true_success" not in rows.columns:
+        return False
+    statistic = registry.parse(request.statistic)
+    is_of_truth = "true_" in statistic.about.name or statistic.about.name in _OF_A_JUDGE
+    return is_of_truth and bool(np.isnan(rows.column("true_success")).any())
 
 
 def _published(setting: Setting, term: Term) -> float:
@@ -136,6 +156,8 @@ def outcome_blocks(found: Sequence[Outcome], labels: Labels) -> list[Block]:
         if rows:
             header = ["Measurement", "Claimed", "Predicted", "One run, 95%", "Real"]
             blocks.append(Table(header, rows))
+        if "note" in entry:
+            blocks.append(entry["note"])
     return blocks
 
 

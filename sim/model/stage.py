@@ -88,6 +88,8 @@ class Streams:
     size: int
     tasks: NDArray[Any] | None = None
     """Each row's task, where a task has several rows in one trial."""
+    budget: Any = 0
+    """The steps that the world allows, or 0. Like a seed, it may be one for each table."""
 
     def uniform(self, name: str, *, per: str = "trajectory", count: int | None = None) -> Floats:
         """A draw from 0 to 1 for each row.
@@ -163,18 +165,19 @@ def check_stage(stage: Any) -> None:
 
 
 def through_stages(
-    world: str, rows: Trajectories, stages: Mapping[str, Stage], tables: Batch
+    world: Params, rows: Trajectories, stages: Mapping[str, Stage], tables: Batch
 ) -> Trajectories:
     """One agent's rows, which `world` drew for `tables`, after each of the stages in turn."""
+    budget = tables.values.get("budget", vars(world).get("budget", 0))
     for label, stage in stages.items():
         for column in stage.needs:
-            rows.required(column, f"On the world {world!r}, the stage {label!r}")
+            rows.required(column, f"On the world {world.name!r}, the stage {label!r}")
         seeds: list[Any] = [tables.seeds, tables.task_seeds]
         if label != stage.name:
             seeds = [derive_each(own, label) for own in seeds]
         seed, task_seed = (own if len(own) > 1 else int(own[0]) for own in seeds)
         grid, tasks = _layout(rows, tables)
-        draws = Streams(stage.name, seed, task_seed, grid, len(rows), tasks)
+        draws = Streams(stage.name, seed, task_seed, grid, len(rows), tasks, budget)
         rows = _applied(label, stage, rows, draws)
     return rows
 

@@ -238,7 +238,7 @@ class Staged(World):
         by_agent = self.base.draw_agents(drawn.piece())
         for place, (agent, rows) in enumerate(by_agent.items()):
             own = replace(drawn, seeds=derive_each(drawn.seeds, agent)) if place else drawn
-            by_agent[agent] = through_stages(self.base.name, rows, self.labelled_stages(), own)
+            by_agent[agent] = through_stages(self.base, rows, self.labelled_stages(), own)
         return by_agent
 
     def _draw_many(self, tables: Batch) -> Trajectories | None:
@@ -250,7 +250,7 @@ class Staged(World):
                 return None
             stages[label] = varied
         rows = self.base.draw_batch(replace(tables, values=values))
-        return None if rows is None else through_stages(self.base.name, rows, stages, tables)
+        return None if rows is None else through_stages(self.base, rows, stages, tables)
 
     def _attempts(self) -> int:
         return math.prod(stage.attempts_per_trial() for stage in self.stages)

@@ -24,7 +24,8 @@ _SUCCESS_QUANTILES = (0.2, 0.5, 0.8)
 _FAILURE_QUANTILE = 0.25
 _LEAST_ROWS = 10
 _NEARLY_ALL = 0.9
-_LEAST_MEDIAN = 10  # of a unit that is not whole, since the world rounds steps up
+_LEAST_MEDIAN = 100  # of a unit that is not whole, since the world rounds steps up
+_POOR_LAW = 0.1
 _GROWTHS = np.arange(-50, 151) / 100
 
 
@@ -61,15 +62,20 @@ def spent_in(rows: Trajectories) -> list[str]:
 
 
 def effort_of(rows: Trajectories, trials: int, budget: float | None, source: str) -> Effort | None:
-    """None if the rows have no steps. `budget` is as the user stated it."""
+    """None if the rows have neither steps nor an amount. `budget` is as the user stated it."""
+    effort = Effort(bool(budget))
     if not rows.has("steps") or not np.nansum(rows.column("steps")):
         if budget:
             raise InputError(
                 f"{source}: --budget needs each trajectory's steps, and there are none. Name their "
                 "column with --steps. Any unit will do, such as tokens."
             )
-        return None
-    effort = Effort(bool(budget))
+        spent = [name for name in spent_in(rows) if np.nansum(rows.column(name))]
+        if not spent:
+            return None
+        # Failures and hard tasks may cost more, which the world knows only by their steps.
+        rows, budget = rows.replace(steps=rows.column(spent[0])), 0
+        effort.notes.append(f"The results have no steps, so the plan's steps count {spent[0]}.")
     scale = _scale_of(rows.column("steps"), budget, source, effort.notes)
     given = rows.column("steps") * scale
     units = [name for name in spent_in(rows) if _equal(rows.column(name), rows.column("steps"))]
@@ -131,6 +137,17 @@ def price_of(steps: Floats, amounts: Floats) -> Price | None:
     return Price(float(spent.sum() / (counts @ lengths ** (1 + growth))), growth)
 
 
+def _miss_when_short(rows: Trajectories, name: str, price: Price) -> float:
+    """By what fraction the price misses what the shortest quarter of the trajectories spent."""
+    steps, amounts = rows.column("steps"), rows.column(name)
+    usable = (steps > 0) & (amounts > 0)
+    if price.is_exact or not usable.any():
+        return 0.0
+    short = usable & (steps <= np.quantile(steps[usable], 0.25))
+    priced = price.price * steps[short] ** (1 + price.growth)
+    return abs(float(priced.sum() / amounts[short].sum()) - 1)
+
+
 def _lengths(rows: Trajectories, budget: int, prices: dict[str, Price]) -> Lengths:
     steps, passed = rows.column("steps"), rows.column("success") == 1
     is_stopped = ~passed & (steps >= (budget or np.inf))
@@ -148,9 +165,13 @@ def _figures(
     names += [f"share[failed,steps 0-{cut}]" for cut in _cuts(lengths.failures, _FAILURE_QUANTILE)]
     if lengths.stopped:
         names.append(f"share[failed,steps {lengths.budget}+]")
+        if "true_success" in rows.columns:  # how often the judge passes what was stopped
+            names.append(f"share[succeeded,steps {lengths.budget}+]")
     filled = _filled(rows, lengths)
     figures = []
-    for name in *names, "steps", *(n for n, price in lengths.prices.items() if not price.is_exact):
+    # An amount that the steps count stands for them.
+    unit = next((name for name, price in lengths.prices.items() if price.is_exact), "steps")
+    for name in *names, unit, *(n for n, price in lengths.prices.items() if not price.is_exact):
         known = np.mean(~np.isnan(rows.column(name if name in lengths.prices else "steps")))
         if figure := figure_of(filled, agent, name, source):
             n = figure.n if known > _NEARLY_ALL else max(round(known * figure.n), 1)
@@ -191,9 +212,9 @@ def _filled(rows: Trajectories, lengths: Lengths) -> Trajectories:
             steps[own & ~is_known] = np.quantile(donors, places, method="nearest")
     amounts = {
         name: np.where(
-            np.isnan(rows.column(name)), price * steps ** (1 + growth), rows.column(name)
+            is_exact | np.isnan(rows.column(name)), price * steps ** (1 + growth), rows.column(name)
         )
-        for name, (price, growth, _) in lengths.prices.items()
+        for name, (price, growth, is_exact) in lengths.prices.items()
     }
     return rows.replace(steps=steps, **amounts)
 
@@ -219,10 +240,23 @@ def _notes(by_agent: dict[str, Trajectories], agents: dict[str, Lengths]) -> lis
                 f"{count:,} trajectories lack their {name}. They are taken to be like those of the "
                 f"same agent and {like}."
             )
+    for name in priced:
+        misses = {
+            agent: _miss_when_short(by_agent[agent], name, own.prices[name])
+            for agent, own in agents.items()
+            if name in own.prices
+        }
+        if poor := [agent for agent, miss in misses.items() if miss > _POOR_LAW]:
+            notes.append(
+                f"For {few(poor)}, a power of the steps misses the {name} of short trajectories by "
+                f"up to {max(misses.values()):.0%}. Under a low budget, the {name} may be off by "
+                "as much, beyond its interval."
+            )
     passed_at_cap = [
         agent
         for agent, own in agents.items()
         if own.budget and (own.successes >= own.budget).sum() > max(len(own.successes) / 10, 2)
+        if "true_success" not in by_agent[agent].columns
     ]
     if passed_at_cap:
         notes.append(

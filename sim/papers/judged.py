@@ -52,6 +52,23 @@ def as_judged(rows: Trajectories, source: str, notes: list[str]) -> Trajectories
     return dataclasses.replace(rows, columns=columns, weights=None)
 
 
+def with_every_label(rows: Trajectories) -> Trajectories:
+    """A row without a label gets the true rate of the labelled rows that have its verdict."""
+    verdicts, labels = rows.column("success"), rows.column("true_success").astype(float)
+    for verdict in _VERDICTS.values():
+        if (is_missing := np.isnan(labels) & (verdicts == verdict)).any():
+            labels[is_missing] = _true_rate(rows, verdict)
+    return dataclasses.replace(rows, columns={**rows.columns, "true_success": labels})
+
+
+def _true_rate(rows: Trajectories, verdict: int) -> float:
+    labels = rows.column("true_success")[rows.column("success") == verdict]
+    if np.isnan(labels).all():
+        word = "passed" if verdict else "failed"
+        raise InputError(f"No row that the judge {word} has a label, so true success is unknown.")
+    return float(np.nanmean(labels))
+
+
 def labels_of(rows: Trajectories, trials: int, source: str) -> Labels:
     found = Labels([], {})
     for agent, own in rows.by_agent():
@@ -75,7 +92,9 @@ def _figures(rows: Trajectories, agent: str, trials: int, source: str) -> list[P
         if figure := figure_of(rows, agent, f"true_success[{name}]", source):
             # As many tasks as would have that many trajectories with this verdict.
             n = (is_labelled.mean() if is_fair else share) * len(rows) / trials
-            figures.append(figure.model_copy(update={"n": max(round(n), 1)}))
+            # By trajectory: a mean over tasks would favour those with the more labelled verdict.
+            value = round(_true_rate(rows, _VERDICTS[name]), 5)
+            figures.append(figure.model_copy(update={"value": value, "n": max(round(n), 1)}))
     if trials > 1 and is_fair:
         for name in "true_pass^2", "share^2[succeeded,true_success 0]":
             figure = figure_of(rows, agent, name, source)

@@ -163,9 +163,12 @@ def _price(
         notes += remarks
         return price
     if "spend" in given:
+        causes = "".join(
+            f" {note}" for note in (results.notes if results else ()) if "cost" in note
+        )
         raise InputError(
-            "--spend needs to know what a trajectory costs, and no pilot has a cost above 0. Name "
-            "the pilot's column with --column cost=NAME, or give --trajectory-cost."
+            "--spend needs to know what a trajectory costs, and no pilot has a usable cost above 0."
+            f"{causes} Name the pilot's column with --column cost=NAME, or give --trajectory-cost."
         )
     return None
 

@@ -8,6 +8,7 @@ from sim.prediction.outlook import Forecast
 from sim.prediction.track_record import track_record
 from sim.studies import cautions
 from sim.studies.extrapolation import Extrapolation
+from sim.studies.measurements import Asked
 from sim.studies.posterior import Adopted
 from sim.studies.setting import Setting
 from sim.studies.usage import doubts_about_draws
@@ -53,12 +54,24 @@ def warnings_of(
     moves = [forecast.moved(name, each) for each in forecast.outlooks for name in each.truths]
     answers += [values for values in moves if values is not None]
     found += cautions.left_open(planned, posterior, answers)
+    found += _costs_without_a_success(planned, requests)
     found += [each.text for each in reached]
     found += track_record(planned, settings, forecast.questions, reached)
     for outlook in forecast.outlooks:
         if empty := [name for name, own in outlook.truths.items() if np.isnan(own).mean() > 0.5]:
             found.append(f"{empty[0]} is undefined in most worlds. Perhaps no task is in its bin.")
     return list(dict.fromkeys(found))
+
+
+def _costs_without_a_success(planned: Setting, requests: Sequence[Asked]) -> list[str]:
+    figures = {figure.measurement: figure.value for figure in planned.study.plan.paper}
+    return [
+        f"{family} never succeeded, so its cost per success may be infinite. The estimate and the "
+        "upper end come from the prior."
+        for request in requests
+        for family in request.families
+        if request.statistic.startswith("cost_per_") and figures.get(f"{family}.success") == 0
+    ]
 
 
 def _weak_in_release_0_2(

@@ -188,5 +188,8 @@ def add_judge(choices: Choices, evidence: FigureKinds, labels: Labels) -> None:
     for key, comment in ("false_pass", "passes a failure"), ("false_fail", "fails a success"):
         path = evidence.shared(f"{JUDGE}.{key}") if is_pooled else f"{JUDGE}.{key}"
         choices.free[path] = ([0, 1], f"the chance that the judge {comment}")
+    if evidence.effort:
+        comment = "the chance that it fails a trajectory for being stopped by the budget"
+        choices.free[evidence.shared(f"{JUDGE}.fails_stopped")] = ([0, 1], comment)
     comment = "how much its errors repeat over a task's trials"
     choices.free[evidence.shared(f"{JUDGE}.lasting")] = ([0, 1], comment)

@@ -62,10 +62,15 @@ def from_results(results: Any, options: Mapping[str, Any]) -> FigureKinds:
     options = dict(options)
     budget = options.pop("budget", None)
     budget = None if budget is None else checked_budget(budget)
-    results = sim.read(results, **options)
-    notes = results.notes
     named = options | dict(options.get("columns") or {})
     is_judged = bool(named.get("judge") or named.get("human"))
+    if is_judged and not (named.get("judge") and named.get("human")):
+        raise InputError(
+            "A judge is fitted to its verdicts and to human labels, so give both --judge and "
+            "--human. With no labels, give the verdicts' column with --score."
+        )
+    results = sim.read(results, **options)
+    notes = results.notes
     if not is_judged and results.has("judge") and results.has("human"):
         notes.append("To fit a judge to the verdicts and the labels, give --judge and --human.")
     rows = as_judged(results, source, notes) if is_judged else results

@@ -161,3 +161,19 @@ def test_lasting_is_the_errors_correlation_and_leaves_their_rates(lasting):
         assert_mean(errors[truth[:, 0] == outcome, 0], rate)
         both = errors[(truth == outcome).all(axis=1)].all(axis=1)
         assert_mean(both, rate**2 + lasting * rate * (1 - rate))
+
+
+@pytest.mark.parametrize("fails_stopped", [0.5, 1.0])
+def test_a_judge_may_fail_what_the_budget_stopped(fails_stopped):
+    judge = PassFail(false_pass=0.6, lasting=0.3, fails_stopped=fails_stopped)
+    world = sim.world("benchmark", set={"budget": 10}).then(judge)
+    rows = world.trajectories(300, 3, 2, 4).to_frame()
+    expected = [
+        pass_fail_verdict(judge, row.true_success, row.task, row.trial, 3, 4, row.steps == 10)
+        for row in rows.itertuples()
+    ]
+    assert rows["success"].tolist() == expected and (rows.steps == 10).sum() > 100
+    values = {"pass_fail.fails_stopped": np.array([0.0, fails_stopped])}
+    names = ["false_pass[steps 10+]", "false_pass[steps 1-9]"]
+    found = world.statistics_of_many(names, values, 20_000, np.arange(2))
+    assert found.ravel() == pytest.approx([0.6, 0.6, 0.6 * (1 - fails_stopped), 0.6], abs=0.025)

@@ -47,6 +47,9 @@ def test_a_suite_keeps_its_runs_and_rates_under_a_stage():
     honest, lenient = (suite.then(PassFail(false_pass=p, false_fail=0.0)) for p in (0.0, 1.0))
     assert (honest.run(1, 2).successes("b") == suite.run(1, 2).successes("b")).all()
     assert lenient.run(1).episodes().score.all()
+    alone = honest.with_values({"pair": False, "replay": False}).run(1, 2)
+    for agent in "b", "replay":
+        assert (alone.successes(agent) == suite.run(1, 2).successes(agent)).all()
     names, n = ["rate[a]", "true_rate[a]", "broken"], suite.run_size()
     plain = suite.observe(names, n, 1)
     assert honest.observe(names, n, 1) == pytest.approx(plain)

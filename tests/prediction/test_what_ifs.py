@@ -114,3 +114,25 @@ def test_one_command_says_whether_a_frozen_prediction_came_true(planned):
     assert done.code == 1 and "more came true" in done.out and "gain did NOT" in done.out
     assert "unknown agent 'a'" in checked(32, "other").err
     assert "unknown what-if" in checked(32, "a", "--under", "thrice").err
+
+
+@pytest.mark.slow
+def test_a_real_run_with_few_labels_is_weighed_by_its_verdicts():
+    with_draws("model,n,success\na,40,55%\n", {"a.ability": ABILITIES}, stages=["pass_fail"])
+    add_claim("over", "a.true_success", 0.5, role="held-out")
+    sim.register("mine")
+    sim.freeze("mine")
+    rows = pd.DataFrame({"task": range(150), "verdict": [1] * 140 + [0] * 10})
+    rows["label"] = [1] * 7 + [0] * 3 + [None] * 130 + [0] * 10
+    (study,) = sim.verify("mine", results=rows, judge="verdict", human="label")
+    (outcome,) = study.outcomes
+    assert outcome["conditions"][0]["real"] == pytest.approx(0.7 * 140 / 150)
+    assert outcome["came_true"] and "20 of 150" in outcome["note"]
+
+
+def test_cost_per_success_with_no_success_says_that_it_has_no_upper_end():
+    with_draws("model,n,success,cost\na,40,0%,0.5\n", {"a.ability": ABILITIES - 2})
+    assert any(
+        "may be infinite" in each for each in sim.predict("mine", "cost_per_success").warnings
+    )
+    assert not any("may be infinite" in each for each in sim.predict("mine", "cost").warnings)

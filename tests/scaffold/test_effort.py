@@ -73,16 +73,16 @@ def test_a_cap_on_tokens_is_found_though_each_trajectory_overshoots_it():
     plan, figures, notes = started(rows, steps="tokens", budget=2e6)
     assert plan["shared"] == {"budget": 2_000_000, "step_tokens": 1}
     assert "count as stopped at the budget" in notes
-    steps = next(figure for name, figure in figures.items() if name.endswith(".steps"))
+    steps = next(figure for name, figure in figures.items() if name.endswith(".tokens"))
     assert steps["value"] == pytest.approx(tokens.clip(max=2e6).mean(), rel=1e-4)
 
 
-def test_dollars_as_the_unit_are_counted_in_cents():
+def test_dollars_as_the_unit_are_counted_in_thousandths():
     rows = looping().drop(columns="steps")
     plan, _, notes = started(
         rows.assign(cost=rows.cost.clip(upper=0.6) + 0.1), steps="cost", budget=0.7
     )
-    assert plan["shared"] == {"budget": 70, "step_cost": 0.01} and "counts 100 for each" in notes
+    assert plan["shared"] == {"budget": 700, "step_cost": 0.001} and "counts 1,000 for" in notes
 
 
 def test_failures_that_lack_their_steps_do_not_inflate_success_within_a_budget():
@@ -159,3 +159,22 @@ def test_a_tables_costs_get_a_price():
     sim.new("s", table=table)
     free = tomllib.loads(Path("prereg/s.toml").read_text("utf-8"))["tune"]["free"]
     assert free["a.step_cost"][1] < free["b.step_cost"][0]
+
+
+def test_labels_chosen_by_verdict_favour_no_task():
+    draw = np.random.default_rng(0)
+    truth = draw.random((4000, 5)) < draw.beta(0.5, 0.5, (4000, 1))
+    rows = pd.DataFrame({"task": np.arange(20_000) // 5, "trial": np.arange(20_000) % 5})
+    rows = judged(rows.assign(agent="a", success=truth.ravel() * 1), labelled=1)
+    everyones = rows.groupby("verdict").label.mean()
+    rows["label"] = rows.label.where(draw.random(20_000) < np.where(rows.verdict, 0.8, 0.2))
+    _, figures, _ = started(rows, judge="verdict", human="label")
+    for name, verdict in ("succeeded", 1), ("failed", 0):
+        found = figures[f"a.true_success[{name}]"]["value"]
+        assert found == pytest.approx(everyones[verdict], abs=0.02)  # 3 standard errors
+
+
+def test_costs_that_are_no_power_of_the_steps_get_a_note():
+    rows = looping()
+    _, _, notes = started(rows.assign(cost=0.5 + 0.0004 * rows.steps**2), budget=50)
+    assert "misses the cost of short trajectories" in notes

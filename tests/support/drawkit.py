@@ -18,10 +18,12 @@ ABILITIES = np.linspace(0, 1, 400)[np.random.default_rng(0).permutation(400)]
 RATES = np.exp(-np.exp(-ABILITIES))
 
 
-def with_draws(text, draws, shared="", **fit):
+def with_draws(text, draws, shared="", stages=(), **fit):
     """Write the study `mine` for this table. `shared` is TOML for parameters of all families."""
     sim.new("mine", table=table(text))
     edit(PLAN, "replicates = 200", "replicates = 50")
+    if stages:
+        edit(PLAN, "same_tasks =", f"stages = {stages}\nsame_tasks =")
     plan = PLAN.read_text()
     if "[shared]" not in plan:
         plan = plan.replace("[families.", "[shared]\n[families.", 1)

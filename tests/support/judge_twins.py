@@ -64,14 +64,16 @@ def _mask(items):
     return sum(1 << k for k in items)
 
 
-def pass_fail_verdict(judge, success, task, trial, seed, task_seed):
+def pass_fail_verdict(judge, success, task, trial, seed, task_seed, is_stopped=False):
     draw = np.float32(uniform_of(trial_seed(seed, trial), "pass_fail.verdict", 0, task))
     share = np.float32(judge.lasting**0.5)
     if draw < share:
         draw = np.float32(uniform_of(task_seed, "pass_fail.verdict per task", 0, task))
     else:
         draw = (draw - share) / (1 - share)
-    return draw < (1 - judge.false_fail if success else judge.false_pass)
+    if success:
+        return draw < 1 - judge.false_fail
+    return draw < judge.false_pass * (1 - judge.fails_stopped * is_stopped)
 
 
 def retried(retry, attempts):

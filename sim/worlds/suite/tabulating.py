@@ -16,6 +16,7 @@ from sim.worlds.suite.parameters import SuiteParameters
 from sim.worlds.suite.run import AXES, KINDS, SuiteRun, design
 
 Columns = Mapping[str, NDArray[Any]]
+_SWITCHES = {"b": "pair", "replay": "replay"}
 
 
 @functools.lru_cache(16)
@@ -35,7 +36,10 @@ class StagedRun(SuiteRun):
         self._piece = Piece(index * len(self.app), len(self.app), world.rollouts, seed, seed)
 
     def successes(self, agent: str = "a") -> NDArray[np.bool_]:
-        by_agent = self.world.draw_agents(self._piece)
+        # A run has every agent, even where the world's tables leave one out.
+        switch = _SWITCHES.get(agent)
+        world = self.world.with_values({switch: True}) if switch else self.world
+        by_agent = world.draw_agents(self._piece)
         if agent not in by_agent:
             raise InputError(unknown("agent", agent, by_agent))
         order, _ = _in_turns(self.world)
