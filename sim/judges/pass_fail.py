@@ -63,7 +63,7 @@ class PassFail(Stage):
         budget = np.reshape(draws.budget, (-1, 1))
         steps = rows.required("steps", "fails_stopped").reshape(len(budget), -1)
         is_stopped = ((steps >= budget) & (budget > 0)).ravel() & ~truth
-        return truth.view(u8) | is_stopped.view(u8) << 1
+        return np.asarray(truth.view(u8) | is_stopped.view(u8) << 1, u8)
 
 
 @kernel

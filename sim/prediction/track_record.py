@@ -5,7 +5,7 @@ The figures are those of the frozen studies `interventions` and `horizon`, as in
 
 from collections.abc import Iterator, Sequence
 
-from sim.model import registry
+from sim.model import World, registry
 from sim.model.world import without_stages
 from sim.output.text import few
 from sim.prediction.questions import Question
@@ -57,8 +57,9 @@ def track_record(
         lines.append(_CUT_OFF)
     if unchecked := [key for key in changed if key not in _CHECKED]:
         lines.append(f"On real results, a change of {few(unchecked)} was never checked.")
-    worlds = {without_stages(planned.families[family]).name for family in asked}
-    if others := sorted(worlds - {"benchmark"}):
+    worlds = [planned.families[family] for family in asked]
+    names = {without_stages(world).name for world in worlds if isinstance(world, World)}
+    if others := sorted(names - {"benchmark"}):
         lines.append(f"On real results, predict was never checked with the world {few(others)}.")
     return lines
 
