@@ -55,7 +55,7 @@ ANSWERS = {
     "picked g gpt5_verdict": ("general_agentbench", after_trial(2)),
     "retried g a1": ("general_agentbench", after_trial(2)),
     "many g all": ("trials", after_trial(5)),
-    "alone g a1": ("trials", after_trial(5)),
+    "alone g a0": ("trials", after_trial(5)),
     "rerun osworld all": ("osworld_budgets", halved(lambda rows: rows.run == 1)),
     "rerun terminalbench2 all": ("trials", after_trial(1)),
     "fresh terminalbench1 retried_a1": ("terminalbench1_seconds", after_trial(2)),
