@@ -20,6 +20,7 @@ from timing import best_times, python
 
 import sim
 
+EXAMPLE = Path(__file__).parents[1] / "docs" / "examples" / "rows.csv"
 SONNET = [0.460, 0.326, 0.263, 0.225, 0.692, 0.576, 0.509, 0.462]  # tau-bench's README
 FREE = {"ability": [-4, 5], "task_sd": [0, 4], "effects.retail": [-3, 3]}
 PYABC_GETS = 30  # times our CPU time, and then the generation that it has begun
@@ -32,7 +33,11 @@ def commands(folder):
         truth = design.random_truth(design.planned(folder), np.random.default_rng(0))
         root = design.publish(truth, 0, folder)
         contenders[name] = python("-m", "sim", "tune", STUDY, "--root", root)
+    rows, root = pd.read_csv(EXAMPLE), tempfile.mkdtemp(dir=folder)
+    sim.new(STUDY, results=rows, root=root, budget=50, judge="verdict", human="label")
+    contenders["rows and a judge"] = python("-m", "sim", "tune", STUDY, "--root", root)
     slowest = {"leaderboard": contenders.pop("leaderboard")}
+    slowest["interventions"] = python("-m", "sim", "run", "interventions")
     times = best_times(contenders, rounds=3) | best_times(slowest, rounds=0)
     for name, seconds in times.items():
         print(f"{name:16}{seconds:6.2f} s {seconds / times['imports']:5.1f}x")

@@ -35,7 +35,7 @@ def pairs(tasks, trials, generator, folder):
 
 
 if __name__ == "__main__":
-    tables = int(sys.argv[1]) if sys.argv[1:] else 50
+    tables = int(sys.argv[1]) if sys.argv[1:] else 150
     for tasks, trials in DESIGNS:
         generator = np.random.default_rng([tasks, trials])
         with tempfile.TemporaryDirectory() as folder:

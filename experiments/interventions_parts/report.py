@@ -36,7 +36,6 @@ RULES = {
 # A rerun's estimate is scored as a distance, which has no interval of its own.
 _ESTIMATED = [name for name in RATES + AMOUNTS if name != "rerun"]
 _WITH_INTERVALS = [name for name in RATES + AMOUNTS if name != "distance"]
-_SCORES = ["Question", "Cases", "Miss", "Bias", "Inside (width)", "Naive", "Best rule", "Lead"]
 _DRAWN = (
     *("lower", "higher", "changed", "picked", "retried", "pass_any", "pass_all"),
     *("fresh_higher", "fresh_retried"),
@@ -65,22 +64,42 @@ def _against_zero(value: float, margin: float, above: str, below: str) -> str:
     return f"{_hundredths(value, '+')} ± {_hundredths(margin)}, {word}"
 
 
-def _scores(result: Result, name: str) -> list[str]:
-    def score(key: str, of: str = name) -> float:
-        return result[f"{of}.{key}"].mean
+def _accuracy(result: Result, name: str) -> list[str]:
+    cases, scored = question(name), "rerun" if name == "distance" else name
+    inside, width = (result[f"{scored}.{key}"].mean for key in ("coverage", "width"))
+    return [
+        _title(result, name),
+        f"{len(cases.real)} ({len(set(cases.agents))})",
+        _hundredths(result[f"{name}.miss"].mean),
+        _hundredths(result[f"{name}.bias"].mean, "+"),
+        f"{inside:.0%} ({_hundredths(width)})",
+    ]
 
-    cases, with_intervals = question(name), "rerun" if name == "distance" else name
-    misses = cases.misses(cases.real)
+
+def _rivals(result: Result, name: str) -> list[str]:
+    naive, rival, lead, margin = (
+        result[f"{name}.{key}"].mean for key in ("naive_miss", "rival_miss", "lead", "lead_margin")
+    )
+    misses = question(name).misses(question(name).real)
     best = min((rule for rule in misses if rule != WORLD), key=lambda rule: misses[rule].mean())
     return [
         _title(result, name),
-        f"{len(cases.real)}, of {len(set(cases.agents))} agents",
-        _hundredths(score("miss")),
-        _hundredths(score("bias"), "+"),
-        f"{score('coverage', with_intervals):.0%} ({_hundredths(score('width', with_intervals))})",
-        _hundredths(score("naive_miss")),
-        f"{_hundredths(score('rival_miss'))} ({_rule(best)})",
-        _against_zero(score("lead"), score("lead_margin"), "win", "loss"),
+        _hundredths(naive),
+        f"{_hundredths(rival)} ({_rule(best)})",
+        _against_zero(lead, margin, "win", "loss"),
+    ]
+
+
+def _scores(result: Result, names: Sequence[str]) -> list[str]:
+    return [
+        _table(
+            ["Question", "Cases (agents)", "Miss", "Bias", "Inside (width)"],
+            (_accuracy(result, name) for name in names),
+        ),
+        "The simple rules miss by this much:",
+        _table(
+            ["Question", "Naive", "Best rule", "Lead"], (_rivals(result, name) for name in names)
+        ),
     ]
 
 
@@ -148,11 +167,11 @@ def discussion(result: Result) -> str:
         "Numbers are in points, or where marked in percent of the real value. The bias is the mean "
         "of predicted less real. A lead is the best rule's miss less the simulator's, ± half its "
         "95% interval.",
-        _table(_SCORES, (_scores(result, name) for name in _ESTIMATED)),
+        *_scores(result, _ESTIMATED),
         "### After the fact",
         "These predictions were made when the answers were known, so they test nothing. They say "
         "what the commands give now, and what helps.",
-        _table(_SCORES, (_scores(result, name) for name in LATER)),
+        *_scores(result, LATER),
         "### Each predictor's worst benchmark",
         "A rule that suits one benchmark may fail on the next, with nothing to warn its user.",
         _table(

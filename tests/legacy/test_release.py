@@ -67,7 +67,9 @@ def test_each_verb_still_gives_its_json_keys_and_its_files(version, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     now = run_commands(RELEASES[version])
     lost = {verb: set(then) - set(now[verb]) for verb, then in SURFACES[version]["outputs"].items()}
-    assert not any(lost.values()), lost
+    # `fixed` lists the parameters that a plan does not fit, and a new plan fits task_skew.
+    now_fitted = {".fixed.gpt-4o.task_skew", ".fixed.sonnet.task_skew"}
+    assert not any(keys - now_fitted for keys in lost.values()), lost
 
 
 @pytest.mark.slow

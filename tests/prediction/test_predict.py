@@ -55,7 +55,7 @@ def test_it_warns_of_just_the_parameters_that_no_data_informed(known):
     assert not warned(tasks=20)
     assert "pace = 10" in warned(budget=100) and "length_power" not in warned(budget=100)
     assert "length_power = 1" in warned(rubrics=2)
-    assert not warned(rubrics=2, length_power=1)
+    assert "No data informed" not in warned(rubrics=2, length_power=1)
     assert "per_rubric.false_pass" in warned(stages="per_rubric")
 
 

@@ -4,6 +4,8 @@ from sim.output.document import Block, Paragraph, Table
 from sim.studies.plan import Control
 from sim.studies.report.evidence import Data, Evidence, assignments
 
+_MOST_MEASURED = 10  # so that a row fits on a page
+
 
 def _unbroken(data: Data) -> list[str]:
     """The claims that stand and that no control breaks."""
@@ -67,12 +69,15 @@ def _row(planned: Control, control: Data, evidence: Evidence) -> list[str]:
         for row in claim["conditions"]
         if row["verdict"] != "pass" or claim["verdict"] == "pass"
     ]
+    if len(measured) > _MOST_MEASURED:
+        measured[_MOST_MEASURED:] = [f"and {len(measured) - _MOST_MEASURED} more, in results.json"]
     if not named:
         outcome = "–"
     elif not control["worked"]:
         outcome = "NO: " + ", ".join(f"{claim['id']} {claim['verdict']}" for claim in named)
     elif failing := [name for name in _failing_anyway(data) if name in planned.breaks]:
-        outcome = f"yes, but {', '.join(failing)} fails without it too"
+        fail = "fail" if len(failing) > 1 else "fails"
+        outcome = f"yes, but {', '.join(failing)} {fail} without it too"
     else:
         outcome = "yes"
     return [
