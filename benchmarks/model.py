@@ -1,6 +1,6 @@
 """The benchmark world against NumPy; batches, saved rows and stages against the bare kernels.
 
-Given the folder of an earlier release, it compares the benchmark world with that one instead:
+Given the folder of an earlier release, it compares the kernels with that one's instead:
 
     python benchmarks/model.py CHECKOUT
 """
@@ -63,15 +63,16 @@ def against_numpy(title, values):
 TIMER = f"""
 import json, sys, time, sim
 for line in sys.stdin:
-    world = sim.world("benchmark", set=json.loads(line))
+    name, values, statistics = json.loads(line)
+    world = sim.world(name, set=values)
     started = time.process_time()
-    found = world.statistics_of({NAMES}, {N}, 1)
+    found = world.observe(statistics, {N}, 1)
     print(time.process_time() - started, found, flush=True)
 """
 
 
-def against_release(checkout, rounds=60):
-    """The two take turns, each in its own process. The ratio is the median over the rounds."""
+def against_release(checkout, pairs=15, rounds=30):
+    """The two take turns, each in its own process. Processes differ, so it tries several."""
 
     def timer(folder):
         return subprocess.Popen(
@@ -82,21 +83,27 @@ def against_release(checkout, rounds=60):
             env=os.environ | {"PYTHONPATH": str(folder)},
         )
 
-    def run(process, values):
-        print(json.dumps(values), file=process.stdin, flush=True)
+    def run(process, job):
+        print(json.dumps(job), file=process.stdin, flush=True)
         seconds, found = process.stdout.readline().split(maxsplit=1)
         return float(seconds), found
 
     if not Path(checkout, "sim", "__init__.py").exists():
         sys.exit(f"{checkout} is no checkout of trajsim.")
-    with timer(checkout) as earlier, timer(Path(sim.__file__).parents[1]) as present:
-        for title, values in SETTINGS.items():
-            ratios = []
-            for _ in range(rounds):
-                (then, theirs), (now, ours) = run(earlier, values), run(present, values)
-                assert ours == theirs, "the two give different numbers"
-                ratios.append(then / now)
-            print(f"benchmark, {title}: {np.median(ratios):.2f}x the speed of {checkout}")
+    jobs = {f"benchmark, {title}": ("benchmark", own, NAMES) for title, own in SETTINGS.items()}
+    jobs["rubric"] = ("rubric", {}, ["perfect", "score"])
+    ratios = {title: [] for title in jobs}
+    for _ in range(pairs):
+        with timer(checkout) as earlier, timer(Path(sim.__file__).parents[1]) as present:
+            for title, job in jobs.items():
+                turns = [(run(earlier, job), run(present, job)) for _ in range(rounds)]
+                assert all(then[1] == now[1] for then, now in turns), "the numbers differ"
+                ratios[title].append(np.median([then[0] / now[0] for then, now in turns]))
+    for title, found in ratios.items():
+        print(
+            f"{title}: {np.median(found):.2f}x the speed of {checkout} "
+            f"({min(found):.2f} to {max(found):.2f})"
+        )
 
 
 def batches():

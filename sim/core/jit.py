@@ -24,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: every CPU must round alike. NumPy's error model leaves loops free of branches.
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
+_CACHE_LINE = 64
 _lock = threading.Lock()
 _fresh_depth = 0
 
@@ -82,6 +83,15 @@ def fresh_kernels() -> Iterator[None]:
         finally:
             _fresh_depth -= 1
             numba.config.CACHE_DIR = usual
+
+
+@step
+def aligned_empty(count: int, dtype: Any) -> Any:
+    """`np.empty`, starting at a cache line, so that no vector in it spans two."""
+    size = count * np.empty(0, dtype).itemsize
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -np.int64(memory.ctypes.data) % _CACHE_LINE
+    return memory[start : start + size].view(dtype)
 
 
 def _count_bits(typing_context: Any, bits: Any) -> Any:

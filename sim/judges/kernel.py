@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.core.jit import count_bits, kernel, step
+from sim.core.jit import aligned_empty, count_bits, kernel, step
 from sim.core.rng import BLOCK, fill_uniform, start_state
 from sim.worlds.events import EVENT_FIELDS, ITEMS, WIDTH, draw_events, power, to_threshold
 
@@ -76,7 +76,7 @@ def mark_items(
         for level in range(levels):
             if_set, if_clear = chances[table, level, 0], chances[table, level, 1]
             pairs[table, level] = to_threshold(if_set) | to_threshold(if_clear) << 16
-    scratch, length = np.empty(1, LANES), len(marks) // len(seeds)
+    scratch, length = aligned_empty(1, LANES), len(marks) // len(seeds)
     for series in range(len(seeds)):
         seed, own_pairs, done = seeds[series], pairs[series * tables // len(seeds)], 0
         while done < length:

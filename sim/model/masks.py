@@ -51,10 +51,9 @@ def plain_scores(failed: Words, counts: Words) -> Floats:
 @kernel
 def scores_out_of(failed: Words, count: int) -> Floats:
     """The same, where all have `count` rubrics."""
-    by_failures = (count - np.arange(MAX_RUBRICS + 1)) / count
     scores = np.empty(len(failed))
     for j in range(len(failed)):
-        scores[j] = by_failures[count_bits(failed[j])]
+        scores[j] = np.int32(count - np.int32(count_bits(failed[j]))) / count
     return scores
 
 

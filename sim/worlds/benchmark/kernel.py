@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.core.jit import kernel, rotate_right, step
+from sim.core.jit import aligned_empty, kernel, rotate_right, step
 from sim.core.portable import exp32
 from sim.core.rng import BLOCK, fill_bits, start_state, stream_key
 from sim.model.masks import MAX_RUBRICS
@@ -202,7 +202,7 @@ def run_tables(
 
     They are failed and steps; and, if there are several types of task, type and rubrics.
     """
-    scratch = np.empty(1, LANES)
+    scratch = aligned_empty(1, LANES)
     for table in range(len(records)):
         p, seed, task_seed = records[table], seeds[table], task_seeds[table]
         factors, rubrics = pace_factors(quantiles, p, tasks * trials), 0

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.core.jit import count_bits, kernel, step
+from sim.core.jit import aligned_empty, count_bits, kernel, step
 from sim.core.portable import lognormal_factor
 from sim.core.rng import (
     BLOCK,
@@ -319,7 +319,7 @@ def run_tables(
     by_cell[cell, rubrics lost], by_steps[perfect | between | zero score, steps], and totals:
     the trajectories that each mode struck, then side-effect rubrics in all and failed.
     """
-    scratch = np.empty(1, LANES)
+    scratch = aligned_empty(1, LANES)
     for table in range(len(records)):
         p, seed, task_seed = records[table], seeds[table], task_seeds[table]
         for offset in range(0, tasks, BLOCK):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.core.jit import count_bits, kernel, step
+from sim.core.jit import aligned_empty, count_bits, kernel, step
 from sim.core.portable import exp32, to_normal
 from sim.core.rng import BLOCK, JUMP_HIGH, JUMP_LOW, draw_at, start_state, stream_key, to_uniform
 from sim.worlds.events import EVENT_FIELDS, WIDTH, draw_events, power, to_threshold
@@ -216,7 +216,7 @@ def run_tables(
 
     `trial_seeds` has a row for each table. Its first trial's seed is also the agent's.
     """
-    scratch, done, tasks = np.empty(1, LANES), 0, len(counts[0]) // trial_seeds.size
+    scratch, done, tasks = aligned_empty(1, LANES), 0, len(counts[0]) // trial_seeds.size
     for table in range(len(records)):
         for seed in trial_seeds[table]:
             seeds = task_seeds[table], trial_seeds[table, 0], seed
