@@ -75,14 +75,14 @@ def _choose(
     trials = len(passed) // attempts
     kept, made = np.empty(trials, np.int64), np.empty(trials, np.uint32)
     for trial in range(trials):
-        own_passed, own_scores = passed[trial * attempts :], scores[trial * attempts :]
         best, best_score, first_pass = attempts - 1, -1.0, attempts
         # Backwards and to the end, since a branch on a random outcome would be mispredicted.
         for attempt in range(attempts - 1, -1, -1):
-            is_better = own_scores[attempt] > best_score
+            row = np.uint64(trial * attempts + attempt)
+            is_better = scores[row] > best_score
             best = attempt if is_better else best
-            best_score = own_scores[attempt] if is_better else best_score
-            first_pass = attempt if own_passed[attempt] else first_pass
+            best_score = scores[row] if is_better else best_score
+            first_pass = attempt if passed[row] else first_pass
         kept[trial] = trial * attempts + (first_pass if first_pass < attempts else best)
         made[trial] = min(first_pass + 1, attempts)
     return kept, made
@@ -92,9 +92,7 @@ def _choose(
 def _add_up(
     sums: NDArray[Any], values: NDArray[Any], made: NDArray[np.uint32], attempts: int
 ) -> None:
-    for trial in range(len(sums)):
-        own, total = values[trial * attempts :], sums[trial]
-        for attempt in range(attempts):
-            value = own[attempt]
-            total += value if attempt < made[trial] else 0
-        sums[trial] = total
+    for attempt in range(attempts):
+        for trial in range(len(sums)):
+            value = values[np.uint64(trial * attempts + attempt)]
+            sums[trial] += value if attempt < made[trial] else 0

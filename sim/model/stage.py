@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.core.errors import InputError, unknown
+from sim.core.jit import kernel
 from sim.core.portable import make_normal
 from sim.core.rng import derive, derive_each, fill_streams, stream_key
 from sim.model.batch import Batch
@@ -240,7 +241,19 @@ def interleaved(by_trial: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 def in_task_order(by_trial: NDArray[Any], tables: int, trials: int) -> NDArray[Any]:
     """A column in order of table, task and trial, from one in order of table, trial and task."""
-    return by_trial.reshape(tables, trials, -1).transpose(0, 2, 1).ravel()
+    return by_trial if trials == 1 else _transposed(by_trial.reshape(tables, trials, -1))
+
+
+@kernel
+def _transposed(by_trial: NDArray[Any]) -> NDArray[Any]:
+    """With few trials, NumPy takes up to ten times as long."""
+    tables, trials, tasks = by_trial.shape
+    by_task = np.empty((tables, tasks, trials), by_trial.dtype)
+    for table in range(tables):
+        for trial in range(trials):
+            for task in range(tasks):
+                by_task[table, task, trial] = by_trial[table, trial, task]
+    return by_task.ravel()
 
 
 def in_trial_order(by_task: NDArray[Any], tables: int, trials: int) -> NDArray[Any]:
