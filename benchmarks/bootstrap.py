@@ -21,8 +21,8 @@ RESAMPLES = 1000
 
 
 def ours(table):
-    episodes = stats.nest(table.success, table.task, app=table.app, axes=table[list(AXES)])
-    interval = stats.bootstrap(episodes, resamples=RESAMPLES)
+    trajectories = stats.nest(table.success, table.task, app=table.app, axes=table[list(AXES)])
+    interval = stats.bootstrap(trajectories, resamples=RESAMPLES)
     return interval.low, interval.high
 
 
@@ -32,8 +32,8 @@ def hierarch(table):
     plan, rng = bootstrap_plan(design), np.random.default_rng(0)
     # Resampling keeps every group's size, so the nested mean is one dot product.
     scenarios = table.groupby("app").task.transform("nunique")
-    episodes = table.groupby("task").task.transform("size")
-    share = (table.success / (table.app.nunique() * scenarios * episodes)).to_numpy()
+    trajectories = table.groupby("task").task.transform("size")
+    share = (table.success / (table.app.nunique() * scenarios * trajectories)).to_numpy()
     draws = draw_bootstrap_weights_batch(plan, rng, 1, "weights", RESAMPLES) @ share
     return tuple(np.quantile(draws, [0.025, 0.975]))
 
@@ -49,14 +49,15 @@ def compare(title, table):
 
 def main():
     table = Suite().simulate(7740, 0)
-    compare("7,740 episodes, 0/1 scores", table)
+    compare("7,740 trajectories, 0/1 scores", table)
     compare(
-        "7,740 episodes, fractional scores", table.assign(success=table.true_rate * table.success)
+        "7,740 trajectories, fractional scores",
+        table.assign(success=table.true_rate * table.success),
     )
     sizes = (7740, 77_400, 774_000)
     times = best_times({n: functools.partial(ours, Suite().simulate(n, 0)) for n in sizes})
     for n in sizes[1:]:
-        print(f"{n:,} episodes take {times[n] / times[n // 10]:.1f}× the time of {n // 10:,}")
+        print(f"{n:,} trajectories take {times[n] / times[n // 10]:.1f}× the time of {n // 10:,}")
 
 
 if __name__ == "__main__":
