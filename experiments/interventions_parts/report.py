@@ -60,8 +60,11 @@ def _rule(name: str) -> str:
 
 
 def _against_zero(value: float, margin: float, above: str, below: str) -> str:
-    word = above if value > margin else below if value < -margin else "undecided"
-    return f"{_hundredths(value, '+')} ± {_hundredths(margin)}, {word}"
+    word = above if value > margin else below if value < -margin else "inconclusive"
+    signed = _hundredths(value, "+")
+    if signed == "+0.0":  # as the evidence for a claim shows it
+        signed = f"{100 * value:+.2f}".replace("-", "−")
+    return f"{signed} ± {_hundredths(margin)}, {word}"
 
 
 def _accuracy(result: Result, name: str) -> list[str]:

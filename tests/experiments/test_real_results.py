@@ -234,7 +234,8 @@ def assert_row(start, world, naive, rival, lead, margin):
     cells = page_row(start)[2:]
     errors = [f"{100 * error:.1f}" for error in (world, naive, rival)]
     assert [cell.split()[0] for cell in cells[:3]] == errors
-    assert cells[3].startswith(f"{100 * lead:+z.1f} ± {100 * margin:.1f}")
+    shown = (f"{100 * lead:+z.{digits}f} ± {100 * margin:.1f}" for digits in (1, 2))
+    assert cells[3].startswith(tuple(shown))
 
 
 @pytest.mark.parametrize(

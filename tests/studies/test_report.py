@@ -69,6 +69,19 @@ def test_a_report_opens_with_the_question_source_claims_and_finding(tmp_path):
     assert (contents.headings[0], contents.headings[-1]) == ("Verdicts", "Parameters")
 
 
+@pytest.mark.parametrize(("failures", "in_the_opening"), [(8, 8), (9, 0)])
+def test_many_failures_are_named_first_and_spelled_out_later(tmp_path, failures, in_the_opening):
+    more = "".join(
+        f'[[claims]]\nid = "F{number}"\ntext = "Never"\nrole = "held-out"\n'
+        'conditions = [{ measurement = "heads", comparison = "<", threshold = 0.01 }]\n'
+        for number in range(failures)
+    )
+    result = run(tmp_path, WORDS + more)
+    assert f"and F{failures - 1} fail" in opening_of(result)
+    assert opening_of(result).count("fails.** “Never”") == in_the_opening
+    assert text_of(result).count("fails.** “Never”") == failures
+
+
 def test_each_claim_links_to_its_own_numbered_table(tmp_path):
     more = "".join(
         f'[[claims]]\nid = "{name}"\ntext = "Claim {name}"\nrole = "held-out"\n'

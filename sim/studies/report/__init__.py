@@ -60,6 +60,7 @@ def blocks(
     sections = [
         *titled("Verdicts", claims.verdicts(evidence)),
         *titled("What the results say", said and [Paragraph(_LAST_DIGITS, tone="aside"), *said]),
+        *titled("What decided the claims", opening.postponed(evidence)),
         *titled("More figures", figures[1:]),
         *titled("Evidence for each claim", claims.each_claim(evidence)),
         *titled("Paper beside simulation", paper.blocks(evidence)),

@@ -23,6 +23,7 @@ from sim.studies.usage import changed_files
 from sim.studies.verdicts import fitted_but_called_held_out
 
 _SHOWN_PASSES = 3
+_MOST_OUTCOMES = 8  # more would push the first figure and the contents several screens down
 _SOURCE_SENTENCES = 2
 _SHOWN_SOURCES = 3
 _OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
@@ -47,7 +48,7 @@ def brief(evidence: Evidence) -> list[Block]:
 def blocks(evidence: Evidence) -> list[Block]:
     question, source = one_line(evidence.plan.question), _source(evidence)
     findings = _findings(evidence)
-    outcomes = [_outcome(claim, evidence) for claim in _spelled_out(evidence)]
+    outcomes = _outcomes(evidence)
     in_question = terms.used_in([question])
     texts = [source, findings, *(one_line(claim["text"]) for claim in evidence.claims)]
     texts += [sentence for item in outcomes for sentence in item.children]
@@ -67,7 +68,15 @@ def blocks(evidence: Evidence) -> list[Block]:
         shown.append(_how_to_check(evidence))
     if findings:
         shown.append(Paragraph(findings, "Finding."))
-    return [*shown, Bullets(outcomes)] if outcomes else shown
+    if 0 < len(outcomes) <= _MOST_OUTCOMES:
+        shown.append(Bullets(outcomes))
+    return shown
+
+
+def postponed(evidence: Evidence) -> list[Block]:
+    """What decided the claims, if there is too much of it for the opening."""
+    outcomes = _outcomes(evidence)
+    return [Bullets(outcomes)] if len(outcomes) > _MOST_OUTCOMES else []
 
 
 def _how_to_check(evidence: Evidence) -> Commands:
@@ -185,11 +194,12 @@ def _agreement(evidence: Evidence) -> list[str]:
     return sentences
 
 
-def _spelled_out(evidence: Evidence) -> list[Data]:
+def _outcomes(evidence: Evidence) -> list[Item]:
     """Every claim that did not pass, whatever the plan's findings say. With none, some passes."""
     passes = [claim for claim in evidence.claims if claim["verdict"] == "pass"]
     others = [claim for claim in evidence.claims if claim["verdict"] != "pass"]
-    return others if _standing(evidence) else others + passes[:_SHOWN_PASSES]
+    shown = others if _standing(evidence) else others + passes[:_SHOWN_PASSES]
+    return [_outcome(claim, evidence) for claim in shown]
 
 
 def _outcome(claim: Data, evidence: Evidence) -> Item:
