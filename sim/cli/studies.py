@@ -180,7 +180,8 @@ def verify(
         Option(metavar="FILE", help="The real experiment's results: did the claims come true?"),
     ] = None,
     under: Annotated[
-        str | None, Option(metavar="NAME", help="The what-if that --results were run under.")
+        str | None,
+        Option(metavar="NAME", help="The what-if that --results were run under, or none."),
     ] = None,
     threads: options.Threads = None,
     root: options.Root = None,

@@ -39,6 +39,10 @@ from sim.studies.study import Location, Study, locate, locations
 from sim.studies.usage import changed_files, text_digest
 
 _RESTORE = "Restore it from version control, or freeze again."
+_REJECTED = (
+    "The fit was rejected: no parameters could have produced the data, so don't rely on the "
+    "study's predictions."
+)
 
 
 class _Outcome(NamedTuple):
@@ -95,7 +99,7 @@ def verify(
         progress: Called with the work done and the work in all.
         results: The real experiment's results, as `read` takes them. The study's claims are then
             checked against them too.
-        under: The what-if that they were gathered under, if the claims name several.
+        under: The what-if that they were gathered under, if the claims name several; or "none".
         **options: How to read them, as for `read`.
     """
     chosen = [locate(name, root) for name in studies] or _every_frozen(root)
@@ -122,7 +126,7 @@ def verify(
         from sim.readers.reading import read
 
         rows = read(results, **options)
-        checks[0].outcomes = outcomes(frozen_result(chosen[0].name, root), rows, under)
+        checks[0].outcomes = outcomes(frozen_result(chosen[0].name, root), rows, under, threads)
         account = [rows.origin.describe()] if rows.origin else []
         checks[0].notes = [*checks[0].notes, *account, *rows.notes]
     return checks
@@ -165,6 +169,8 @@ def _verify(study: Study, threads: int | None, progress: Progress) -> Verificati
         checked += _check_export(study)
         record = _check_plan(study, stored)
         checked.append("the plan matches its registration")
+        if study.posterior and not study.posterior.fits:
+            notes.append(_REJECTED)
         notes += _history(record)
         edits = changed_files(study)
         notes += [f"Since registration, {edit}." for edit in edits]

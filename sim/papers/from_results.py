@@ -20,7 +20,7 @@ from sim.papers.tasks import Kind
 from sim.studies.plan import PaperFigure
 
 _LEAST_TASKS = 10
-"""In a bin that gets figures of its own."""
+"""Behind a bin's figures, or pass^k. With fewer, a fit would take them for surer than they are."""
 _MOST_GROUP_EFFECTS = 60
 """Each agent gets an effect for each group, so many of both are left as one pool."""
 _FEW_TRIALS = 8
@@ -28,7 +28,7 @@ _TASK_AXES = ("group", "apps", "rubrics", "length")
 
 
 def scored(rows: Trajectories, source: str, notes: list[str]) -> tuple[Trajectories, int]:
-    """The trajectories that have an outcome, and the usual number of trials of a task."""
+    """The trajectories that have an outcome, and the trials of a task that all agents have."""
     check_limits(source, len(rows.agents), 0)
     if rows.axes:
         notes.append(f"A task's configurations ({', '.join(rows.axes)}) are treated as its trials.")
@@ -37,8 +37,21 @@ def scored(rows: Trajectories, source: str, notes: list[str]) -> tuple[Trajector
     if not len(places):
         raise InputError(f"{source}: no trajectory has an outcome.")
     rows = rows.take(places)
-    counts = np.unique(group_codes(rows, "agent", "app", "task"), return_counts=True)[1]
-    return rows, Counter(counts.tolist()).most_common(1)[0][0]
+    trials = [trials_of(own) for _, own in rows.by_agent() if len(own)]
+    if min(trials) < max(trials):
+        notes.append(
+            f"The agents differ in their trials. All are treated as having {min(trials)}, so the "
+            "intervals of those with more are too wide. To use every trial, fit them apart."
+        )
+    return rows, min(trials)
+
+
+def trials_of(rows: Trajectories) -> int:
+    """The usual count; or less, if the tasks with fewer make the rate much less exact."""
+    counts = np.unique(group_codes(rows, "app", "task"), return_counts=True)[1]
+    usual = Counter(counts.tolist()).most_common(1)[0][0]
+    harmonic_mean = 1 / float(np.mean(1 / counts))
+    return min(int(usual), round(harmonic_mean))
 
 
 def paper_of(
@@ -52,7 +65,12 @@ def paper_of(
         tasks = tasks.drop(columns="group", errors="ignore")
 
     paper = Paper([], {}, notes, trials, {"": len(tasks)})
-    overall, binned = _statistics(rows, trials)
+    if is_too_few := trials > 1 and len(tasks) < _LEAST_TASKS:
+        notes.append(
+            f"Under {_LEAST_TASKS} tasks can't show how much tasks differ, so pass^k and pass@k "
+            "are not fitted."
+        )
+    overall, binned = _statistics(rows, 1 if is_too_few else trials)
     for agent, own in rows.by_agent():
         if not len(own):
             continue

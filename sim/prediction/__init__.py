@@ -14,6 +14,7 @@ from sim.prediction.outlook import Forecast
 from sim.prediction.questions import Question, questions_of
 from sim.studies.extrapolation import Extrapolation, extent_of, extrapolations, observed_in
 from sim.studies.grid import Axis, check_grid, grid
+from sim.studies.measurements import past_the_budget
 from sim.studies.report.labels import Labels
 from sim.studies.setting import Setting
 from sim.studies.study import load
@@ -52,6 +53,7 @@ def predict(
     planned = Setting.of(load(study, root), seed)
     settings = _settings(planned, changes, cells)
     questions = questions_of(words or ["success"], settings[-1])
+    _refuse_bins_past_the_budget(questions, settings)
     asked = {question.family for question in questions}
     traded = [each for each in trades(settings) if each.success.family in asked] if vary else []
     needed = list(dict.fromkeys([*questions, *(question for each in traded for question in each)]))
@@ -96,6 +98,19 @@ def _settings(
     changed = planned.changed(changes)
     check_grid(changed, cells)
     return [changed.changed(cell) for cell in cells]
+
+
+def _refuse_bins_past_the_budget(
+    questions: Sequence[Question], settings: Sequence[Setting]
+) -> None:
+    for question in questions:
+        for request in question.requests:
+            budgets = [past_the_budget(request, setting.families) for setting in settings]
+            if all(budgets):
+                raise InputError(
+                    f"{question.measurement}: the world stops every trajectory before that, and a "
+                    f"bin can't raise its budget. Use --set budget={budgets[0]}."
+                )
 
 
 def _extrapolations(

@@ -74,7 +74,8 @@ class Prediction(Presentable):
             flat = {key: row[key] for key in ("family", "statistic", *_ANSWER, "simulation_se")}
             for part, keys in parts.items():
                 flat |= {f"{part}_{key}": (row[part] or {}).get(key, math.nan) for key in keys}
-            table.append(flat | {key: row[key] for key in _RERUN} | row["at"])
+            mark = {"fit": "rejected"} if self._data["rejected"] else {}
+            table.append(flat | {key: row[key] for key in _RERUN} | row["at"] | mark)
         return table
 
     @functools.cached_property
@@ -136,6 +137,8 @@ class Prediction(Presentable):
             )
         if not data["vary"]:
             lines += self._key_to_runs()
+        elif self._varies_size:
+            lines.append("“One run” is where 95% of runs on new tasks would land.")
         if any(row["true"] for row in rows):
             lines.append("“Judged” is what the judge reports, and “true” what really happened.")
         if data["frontier"]:
@@ -196,7 +199,17 @@ class Prediction(Presentable):
 
     def _at_a_setting(self, row: Row) -> Cells:
         unit = self._labels.unit(row["measurement"])
-        return [("", row["name"]), *row["at"].items(), ("Estimate", _estimate(row, unit))]
+        cells = [("", row["name"]), *row["at"].items(), ("Estimate", _estimate(row, unit))]
+        if self._varies_size:
+            cells.append(("One run", _span(row, "run", unit)))
+        return cells
+
+    @property
+    def _varies_size(self) -> bool:
+        """A size moves no true value, and so shows only in the range of a run."""
+        return any(
+            path.removeprefix("sizes.") in ("tasks", "trials") for path in self._data["vary"]
+        )
 
     def _change(self, row: Row) -> Cells:
         unit, old = self._labels.unit(row["measurement"]), row["unchanged"]

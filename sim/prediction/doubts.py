@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sim.model import registry
+from sim.output.text import few
 from sim.prediction.outlook import Forecast
 from sim.prediction.track_record import track_record
 from sim.studies import cautions
@@ -55,6 +57,8 @@ def warnings_of(
     answers += [values for values in moves if values is not None]
     found += cautions.left_open(planned, posterior, answers)
     found += _costs_without_a_success(planned, requests)
+    found += _truths_without_labels(planned, requests)
+    found += _refilled_bins(settings[0], requests)
     found += [each.text for each in reached]
     found += track_record(planned, settings, forecast.questions, reached)
     for outlook in forecast.outlooks:
@@ -71,6 +75,30 @@ def _costs_without_a_success(planned: Setting, requests: Sequence[Asked]) -> lis
         for request in requests
         for family in request.families
         if request.statistic.startswith("cost_per_") and figures.get(f"{family}.success") == 0
+    ]
+
+
+def _truths_without_labels(planned: Setting, requests: Sequence[Asked]) -> list[str]:
+    fitted = (planned.request(f.measurement) for f in planned.study.plan.paper if not f.held_out)
+    labelled = {name for r in fitted if r and "true_" in r.statistic for name in r.families}
+    asked = dict.fromkeys(family for request in requests for family in request.families)
+    if labelled and (unlabelled := [family for family in asked if family not in labelled]):
+        return [
+            f"No human label is of {few(unlabelled)}. Its true figures assume that the judge errs "
+            "on it as on the others, and no interval covers a difference."
+        ]
+    return []
+
+
+def _refilled_bins(setting: Setting, requests: Sequence[Asked]) -> list[str]:
+    changed = {key for _, key in setting.overridden}
+    parsed = filter(None, (registry.find_statistic(each.of_one_agent) for each in requests))
+    binned = {r.attribute for each in parsed for mean in each.means for r in mean.bin.ranges}
+    return [
+        f"A bin of {axis} is filled after {key} has changed the tasks. So the what-if and the "
+        "unchanged figure are of different tasks, and their difference is no effect."
+        for key, axis in (("stretch", "length"), ("split", "rubrics"))
+        if key in changed and axis in binned
     ]
 
 

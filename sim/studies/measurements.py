@@ -16,6 +16,7 @@ from sim.model import Params, World, registry
 from sim.model.world import is_registered_for
 
 MINUS, UNDER = " - ", " under "
+_SAMPLE = 1000
 
 
 class Asked(NamedTuple):
@@ -62,6 +63,25 @@ class Term(NamedTuple):
 def has_judge(family: Params) -> bool:
     """Whether its outcomes are a judge's, with the true ones beside them."""
     return isinstance(family, World) and "true_success" in family.trajectories(1, 0).column_names()
+
+
+def past_the_budget(request: Asked, families: Mapping[str, Params]) -> int | None:
+    """A bin's budget, if its world stops trajectories sooner. A bin can only cut them shorter."""
+    statistic = registry.find_statistic(request.of_one_agent)
+    asked = max(mean.bin.budget or 0 for mean in statistic.means) if statistic else 0
+    for family in request.families or families:
+        if asked and (stop := _stopped_at(families[family])) and stop < asked:
+            return asked
+    return None
+
+
+def _stopped_at(family: Params) -> float | None:
+    """In a user's world, a parameter called `budget` may be anything but a limit on steps."""
+    budget = family.parameter_values().get("budget")
+    if not isinstance(family, World) or not isinstance(budget, int | float):
+        return None
+    rows = family.trajectories(_SAMPLE, 0)
+    return budget if rows.has("steps") and rows.column("steps").max() <= budget else None
 
 
 def owner_splits(path: str, families: Collection[str]) -> Iterator[tuple[list[str], str]]:

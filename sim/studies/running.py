@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from sim.core.errors import check_range
+from sim.core.errors import InputError, check_range
 from sim.core.parallel import Progress, no_progress, ordered_map, spans
 from sim.output.files import PathLike
 from sim.studies.ensemble import claims_true_values
+from sim.studies.measurements import past_the_budget
 from sim.studies.plan import MAX_REPLICATES
 from sim.studies.result import Result
 from sim.studies.setting import Setting, Varied, in_replicates, varied_in
@@ -82,8 +83,22 @@ def check_measurements(main: Setting) -> None:
     plan, path = main.study.plan, main.study.plan_path
     claimed = {name: f"{path}: claims[{c.id}]" for c in plan.claims for name in c.measurements}
     main.require(claimed, claims_only=True)
+    if plan.format >= 3:
+        _refuse_bins_past_the_budget(main, claimed)
     if needed := plan.report_measurements():
         main.require({name: f"{path}: {place}" for name, place in needed.items()})
+
+
+def _refuse_bins_past_the_budget(main: Setting, claimed: Mapping[str, str]) -> None:
+    for name, place in claimed.items():
+        for term in main.terms(name):
+            families = main.under(term.what_if).families
+            if budget := term.request and past_the_budget(term.request, families):
+                raise InputError(
+                    f"{place}: {name}: the world stops every trajectory before that, and a bin "
+                    f"can't raise its budget. Give a control `set = {{ budget = {budget} }}`, and "
+                    "measure `under` it."
+                )
 
 
 def run_settings(

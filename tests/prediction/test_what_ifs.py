@@ -110,10 +110,71 @@ def test_one_command_says_whether_a_frozen_prediction_came_true(planned):
     more, gain = done.json["studies"][0]["outcomes"]
     assert done.code == 0 and more["came_true"] and more["conditions"][0]["within"]
     assert gain["conditions"][0]["real"] == pytest.approx(0.8 - 0.55)
+    # The plan's own figure is fixed, so a gain has all the luck of the new run.
+    spans = [ends(each["conditions"][0], "run_low", "run_high") for each in (more, gain)]
+    assert spans[1] == pytest.approx(np.array(spans[0]) - 0.55)
     done = checked(24)
     assert done.code == 1 and "more came true" in done.out and "gain did NOT" in done.out
     assert "unknown agent 'a'" in checked(32, "other").err
     assert "unknown what-if" in checked(32, "a", "--under", "thrice").err
+
+
+@pytest.mark.slow
+def test_real_results_decide_only_the_claims_whose_tasks_and_what_if_they_have():
+    table = "model,group,n,success\na,air,10,40%\na,shop,30,60%\n"
+    with_draws(table, {"a.ability": ABILITIES}, fits=False)
+    add_claim("gain", "a.success under twice - a.success", 0.1, role="held-out")
+    add_claim("air", "a.success[air] under twice", 0.1, role="held-out")
+    add_claim("plain", "a.score", 0.1, role="held-out")
+    PLAN.write_text(PLAN.read_text() + TWICE)
+    sim.register("mine")
+    sim.freeze("mine")
+    rows = pd.DataFrame({"task": range(40), "group": ["air"] * 10 + ["shop"] * 30, "success": 1})
+
+    def decided(rows, **options):
+        (study,) = sim.verify("mine", results=rows, **options)
+        assert any("fit was rejected" in note for note in study.notes)
+        return {each["id"]: [c["real"] for c in each["conditions"]] for each in study.outcomes}
+
+    assert decided(rows[:32]) == {"gain": [pytest.approx(1 - 0.55)], "air": [1]}
+    assert decided(rows[:31]) == {"gain": [], "air": [1]}
+    assert decided(rows, under="none") == {"plain": [1]}
+
+
+def test_a_bin_cannot_raise_the_budget():
+    with_draws("model,n,success\na,40,55%\n", {"a.ability": ABILITIES}, "budget = 12")
+    capped, raised = (
+        sim.predict("mine", f"success[budget {budget}]", set={"budget": budget}).predictions
+        for budget in (12, 100)
+    )
+    assert raised.estimate[0] == pytest.approx(QUANTILES[1], abs=ERROR)
+    assert capped.estimate[0] < 0.8 * raised.estimate[0]
+    assert "--set budget=13" in trajsim("predict", "mine", "success[budget 13]").err
+    add_claim("later", "a.success[budget 13]", 0.1, role="held-out")
+    assert "budget = 13" in trajsim("run", "mine").err
+
+
+def test_a_varied_size_shows_the_range_of_a_run(known):
+    shown = trajsim("predict", "mine", "a.success", "--vary", "tasks=1,10").out
+    assert "One run" in shown and "0.0 to 100.0" in shown
+
+
+def test_a_bin_of_length_says_that_stretching_refills_it():
+    with_draws("model,n,success\na,40,55%\n", {"a.ability": ABILITIES}, 'length = "1:1 2:1"')
+    for statistic, is_said in ("success[length 2+]", True), ("success", False):
+        warnings = sim.predict("mine", statistic, set={"stretch": 2}).warnings
+        assert any("different tasks" in each for each in warnings) == is_said
+
+
+def test_an_agent_without_labels_is_said_to_borrow_the_judges_errors():
+    rows = pd.DataFrame({"agent": ["a"] * 40 + ["b"] * 40, "task": [*range(40)] * 2})
+    rows["verdict"] = np.arange(80) % 2
+    rows["label"] = [0, 1, 1, 1, 0, 0, 0, 1] * 5 + [None] * 40
+    sim.new("mine", results=rows, judge="verdict", human="label")
+    sim.tune("mine").adopt()
+    for agent, is_said in ("a", False), ("b", True):
+        warnings = sim.predict("mine", f"{agent}.true_success").warnings
+        assert any("No human label is of b" in each for each in warnings) == is_said
 
 
 @pytest.mark.slow

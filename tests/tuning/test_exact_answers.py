@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import sim
 
@@ -112,3 +113,31 @@ def test_a_model_with_one_budget_borrows_its_pace(tmp_path):
     _, rows = predicted(by_budget(m0=[0.3], **level), tmp_path, "m0.success[budget 100]")
     # By itself, 30% at 15 steps could be the start of a rise to nearly 100%.
     assert rows.low[0] < 0.33 < rows.high[0] < 0.8
+
+
+def success_from_rows(root, wins_and_trials):
+    rows = [
+        (agent, task, trial, trial < wins)
+        for agent, own in wins_and_trials.items()
+        for task, (wins, trials) in enumerate(own)
+        for trial in range(trials)
+    ]
+    rows = pd.DataFrame(rows, columns=["agent", "task", "trial", "success"])
+    notes = " ".join(sim.new("rows", results=rows, root=root).notes)
+    sim.tune("rows", root=root, adopt=True)
+    return sim.predict("rows", root=root).predictions.set_index("family"), notes
+
+
+def test_an_agent_with_one_trial_is_not_given_the_certainty_of_another_with_eight(tmp_path):
+    found, notes = success_from_rows(
+        tmp_path, {"a": [(3, 8), (5, 8)] * 50, "b": [(0, 1), (1, 1)] * 50}
+    )
+    exact = stats.beta.ppf([0.025, 0.975], 50.5, 50.5)
+    assert found.high["b"] - found.low["b"] == pytest.approx(exact[1] - exact[0], rel=0.2)
+    assert "All are treated as having 1" in notes
+
+
+def test_many_trials_of_one_task_say_little_of_other_tasks(tmp_path):
+    found, notes = success_from_rows(tmp_path, {"a": [(60, 100)]})
+    # Quadrature over the priors gives 12.9% to 88.1%.
+    assert found.low["a"] < 0.2 and found.high["a"] > 0.85 and "Under 10 tasks" in notes
