@@ -12,7 +12,7 @@ from sim.papers.titles import Vocabulary
 from sim.parsing.account import PassedOver
 from sim.parsing.cells import column_key
 from sim.parsing.grid import Grid, Line
-from sim.parsing.typeset import figure_in, is_missing, plain
+from sim.parsing.typeset import figure_in, is_missing, plain, unread_macro
 
 
 class Body(NamedTuple):
@@ -53,8 +53,10 @@ def body_of(grid: Grid, ignore: Sequence[str], known: Vocabulary) -> Body:
             f"{grid.source}: the table has no row of figures. Give one for each model."
         )
     columns = [column.only(kept) for column in every]
+    places = [lines[row].place for row in kept]
+    _check_macros(grid.source, columns, places, ignore)
     by_column = {columns[at]: count for at, count in sizes.items()}
-    return Body([lines[row].place for row in kept], columns, by_column, passed, notes)
+    return Body(places, columns, by_column, passed, notes)
 
 
 def _under_headings(grid: Grid) -> tuple[list[Line], list[str], list[PassedOver]]:
@@ -121,6 +123,21 @@ def _has_mistyped_figure(line: Line, of_figures: Sequence[int]) -> bool:
 def _is_row_of_sizes(line: Line, known: Vocabulary) -> bool:
     counts = [cell for cell in line.cells[1:] if not is_missing(cell)]
     return known.label(line.cells[0]) == "n" and all(c.replace(",", "").isdecimal() for c in counts)
+
+
+def _check_macros(
+    source: str, columns: Sequence[Column], places: Sequence[str], ignore: Sequence[str]
+) -> None:
+    """A macro's other number may be an error after the figure, or a shade before it."""
+    left_out = {column for name in ignore for column in named(columns, name)}
+    fix = "has two numbers, and either may be the figure. Put its \\newcommand above the table."
+    problems = [
+        Problem(place, f"the macro {macro} {fix}")
+        for column in columns
+        for place, cell in zip(places, column.cells, strict=True)
+        if column not in left_out and (macro := unread_macro(cell))
+    ]
+    refuse(source, problems, ignore, len({problem.place for problem in problems}))
 
 
 def _check_widths(grid: Grid, lines: Sequence[Line], ignore: Sequence[str]) -> list[str]:

@@ -11,7 +11,8 @@ from sim.parsing.cells import column_key
 from sim.parsing.refusal import Refusal
 from sim.parsing.typeset import figure_in, is_missing, plain
 
-_DECIMAL_COMMA = re.compile(r"0,|\d+,(?!\d{3}\b)")
+_DECIMAL_COMMA = re.compile(r"0,|\d+(\.\d{3})*,(?!\d{3}\b)|\d+(\.\d{3}){2}")
+_POINTS_GROUP = re.compile(r"[^.]*|[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
 HEADINGS = "headings"
 """The name of the column that a table's heading rows make."""
 
@@ -51,6 +52,11 @@ class Column:
     @property
     def is_whole(self) -> bool:
         return bool(self.numbers) and all(map(str.isdecimal, self.numbers))
+
+    @functools.cached_property
+    def has_decimal_points(self) -> bool:
+        """Some point in it can't be a mark of thousands."""
+        return not all(map(_POINTS_GROUP.fullmatch, self.numbers))
 
     @property
     def values(self) -> list[float]:

@@ -34,7 +34,7 @@ def figures_of(
                 numbers[entry] = rate_in(entry)
             except BadCellError as fault:
                 entries.problems.append(fault.at(entry.place))
-        elif 0 < (amount := amount_in(entry.cell, layout.has_decimal_commas)) < math.inf:
+        elif 0 < (amount := amount_in(entry, layout.has_decimal_commas)) < math.inf:
             numbers[entry] = amount
         else:
             no_amounts.append(entry)

@@ -52,13 +52,17 @@ def rate_in(entry: Entry) -> float:
     return value / (figure.of or 1)
 
 
-def amount_in(cell: str, has_decimal_commas: bool) -> float:
-    """Such as $1,200.50 or 12.3k. It is NaN if the cell holds no amount."""
+def amount_in(entry: Entry, has_decimal_commas: bool) -> float:
+    """Such as $1,200.50, 1.200,50 or 12.3k. It is NaN if the cell holds no amount."""
+    cell = entry.cell
     power = {"k": 3, "K": 3, "M": 6}.get(cell[-1:], 0)
     figure = figure_in(cell[:-1] if power else cell.removesuffix("s"))
     if not figure or figure.of or figure.value.endswith("%"):
         return math.nan
-    typed = figure.value.replace(",", "." if has_decimal_commas else "")
+    typed = figure.value
+    if has_decimal_commas and not power and not entry.column.has_decimal_points:
+        typed = typed.replace(".", "")
+    typed = typed.replace(",", "." if has_decimal_commas else "")
     return float(typed) * 10.0**power if re.fullmatch(r"\d*\.?\d+(e[-+]?\d+)?", typed) else math.nan
 
 

@@ -17,7 +17,7 @@ from sim.output.files import PathLike, read_text
 from sim.parsing import storage
 from sim.parsing.cells import cell_text
 from sim.parsing.pages import page_tables
-from sim.parsing.typeset import Cell, Printed, figure_in, is_missing, plain
+from sim.parsing.typeset import Cell, Printed, figure_in, is_missing, plain, unread_macro
 
 MAX_TABLES, MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 100, 2000, 500, 100_000
 _LIMIT_MB, _LATEX_LIMIT_MB = 10, 1
@@ -46,7 +46,7 @@ class Line(NamedTuple):
 
     @property
     def has_figures(self) -> bool:
-        return any(map(figure_in, self.cells))
+        return any(figure_in(cell) or unread_macro(cell) for cell in self.cells)
 
 
 class Grid(NamedTuple):
@@ -292,7 +292,9 @@ def _continues_header(header: Sequence[Line], line: Line, is_title: IsTitle) -> 
     starts_no_row = first in ("", *stacks[0]) or is_title(first)
     tells_columns_apart = len(set(over_cells)) < len(over_cells) or () in over_cells
     filled = list(filter(None, rest))
-    has_only_words = not any(is_missing(c) or c[0].isdigit() or figure_in(c) for c in filled)
+    has_only_words = not any(
+        is_missing(c) or c[0].isdigit() or figure_in(c) or unread_macro(c) for c in filled
+    )
     return starts_no_row + tells_columns_apart + has_only_words >= 2
 
 

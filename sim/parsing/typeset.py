@@ -12,10 +12,13 @@ from markdown_it import MarkdownIt
 from sim.parsing.cells import NO_VALUE
 
 LONGEST_CELL = 1000
-_MAY_HAVE_MARKUP = re.compile(r"[*_`\[<&\\]")
+_MAY_HAVE_MARKUP = re.compile(r"[*_`\[<&\\~]")
 _STYLES = "a|b|br|center|code|div|em|font|i|img|ins|mark|nobr|p|small|span|strong|sub|sup|tt|u"
 _OTHER_TAG = re.compile(rf"<(?!/?(?:{_STYLES})(?:\s[^<>]*)?/?>)", re.IGNORECASE)
 _RAISED_OR_LOWERED = re.compile(r"<(su[pb])>([\w.,]{1,5})</\1>", re.IGNORECASE)
+_STRUCK = re.compile(r"~~(.{1,80}?)~~|<(del|s|strike)\b[^<>]*>(.{1,80}?)</\2>", re.IGNORECASE)
+_RESTYLED = re.compile(r"(?<=\d)(?=(?:</(\w+)>)*(?:<(?!\1\b)\w[^<>]*>)+[-−+]?\d)")
+_MACRO = re.compile(r"\\[A-Za-z]+(?=\{.{1,40}\} ?[{\d.])")
 _FOOTNOTE = re.compile(r"\[\^\w+\]")
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\u200b\u2060\ufeff\xad]")  # colour codes come first
 _SUPERSCRIPT = re.compile("[⁰¹²³⁴-⁹]+")
@@ -63,7 +66,15 @@ def plain(cell: str) -> str:
     """A cell of text or Markdown without its emphasis, links, footnotes and tags of style."""
     if len(cell) > LONGEST_CELL or not _MAY_HAVE_MARKUP.search(cell):
         return one_line(cell)
-    return html_text(_markdown().renderInline(_OTHER_TAG.sub("&lt;", _FOOTNOTE.sub("", cell))))
+    cell = _OTHER_TAG.sub("&lt;", _FOOTNOTE.sub("", _without_struck_figures(cell)))
+    return html_text(_markdown().renderInline(cell))
+
+
+def _without_struck_figures(cell: str) -> str:
+    def kept(found: re.Match[str]) -> str:
+        return "" if figure_in(_untagged(found[1] or found[3])) else found[0]
+
+    return _STRUCK.sub(kept, cell)
 
 
 @functools.cache
@@ -72,10 +83,16 @@ def _markdown() -> MarkdownIt:
 
 
 def html_text(fragment: str) -> str:
-    """A short superscript gets a ^, so that it is not taken for the last digit of a number."""
+    """A superscript, or a number in another style, is not taken for a figure's last digits."""
     signs = {"sup": "^", "sub": "_"}
+    fragment = _without_struck_figures(fragment)
     fragment = _RAISED_OR_LOWERED.sub(lambda found: signs[found[1].lower()] + found[2], fragment)
     fragment = re.sub(r"(?i)<(?:br|/?p|/?div)\b[^<>]*>", " ", fragment)
+    apart = _untagged(_RESTYLED.sub("_", fragment))
+    return apart if figure_in(apart) else _untagged(fragment)
+
+
+def _untagged(fragment: str) -> str:
     return one_line(html.unescape(re.sub("<[^<>]*>", "", fragment)))
 
 
@@ -98,6 +115,11 @@ def name_key(name: str) -> str:
     """Names with one key may be one model or group, typed in two ways."""
     squeezed = with_carets(name).casefold().replace(" ", "")
     return re.sub(r"\^\w{1,2}$", "", squeezed).rstrip(".") or name
+
+
+def unread_macro(cell: str) -> str:
+    """The LaTeX macro that a cell starts with, if it was left as typed over its numbers."""
+    return found[0] if (found := _MACRO.match(cell)) else ""
 
 
 def is_missing(cell: str) -> bool:
