@@ -6,7 +6,9 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sim.core.errors import InputError, unknown
+from sim.papers.blocks import fill_blocks
 from sim.papers.columns import HEADINGS, Column, named
+from sim.papers.lookalikes import ONE_FIGURE, holds_two_numbers
 from sim.papers.problems import Problem, refuse
 from sim.papers.titles import Vocabulary
 from sim.parsing.account import PassedOver
@@ -31,6 +33,7 @@ def body_of(grid: Grid, ignore: Sequence[str], known: Vocabulary) -> Body:
     width = len(grid.titles)
     cells = [[*line.cells[:width], *[""] * (width - len(line.cells))] for line in lines]
     every = _columns(grid, cells, headings)
+    fill_blocks(every)
     left_out = _left_out(lines, every, [name for name in ignore if not named(every, name)])
 
     of_figures = [at for at in range(width) if every[at].numbers]
@@ -49,6 +52,8 @@ def body_of(grid: Grid, ignore: Sequence[str], known: Vocabulary) -> Body:
             kept.append(row)
     notes = _check_widths(grid, [lines[row] for row in kept], ignore)
     if not kept:
+        if not left_out and (pair := next(filter(holds_two_numbers, itertools.chain(*cells)), "")):
+            raise InputError(f"{grid.source}: {pair!r:.40} looks like two rates. {ONE_FIGURE}")
         raise InputError(
             f"{grid.source}: the table has no row of figures. Give one for each model."
         )

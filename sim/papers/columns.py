@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from sim.model import registry
 from sim.papers.titles import ALL, Title, is_rate
@@ -33,10 +34,12 @@ class Column:
     is_assigned: bool = False
     is_doubtful: bool = False
     """It may be a group of tasks, but is more likely another kind of number."""
+    blocks: Literal["", "found", "unclear"] = ""
+    """Whether the rows of each name are known, if names do not stand on the first of theirs."""
 
     def only(self, rows: Sequence[int]) -> "Column":
         cells, carried = ([own[row] for row in rows] for own in (self.cells, self.carried))
-        return Column(self.name, self.levels, cells, carried)
+        return Column(self.name, self.levels, cells, carried, blocks=self.blocks)
 
     @functools.cached_property
     def numbers(self) -> list[str]:

@@ -7,7 +7,9 @@ from statistics import fmean
 
 from sim.core.errors import nearest, unknown
 from sim.model import registry
+from sim.papers.blocks import check_blocks
 from sim.papers.columns import Column, Layout, named
+from sim.papers.lookalikes import leave_out_differences, leave_out_pairs, tell_amounts_from_limits
 from sim.papers.sides import find_models, tell_rows_apart
 from sim.papers.titles import (
     FAILURE,
@@ -36,6 +38,7 @@ def assign_roles(layout: Layout, roles: Columns | None, caption: str, known: Voc
     given = _checked(roles, known)
     of_unnamed = [role for role, names in given.items() if UNNAMED in names]
     _read_titles(layout, {role for role in given if role not in of_unnamed}, known)
+    tell_amounts_from_limits(layout, known)
     for role, names in given.items():
         for name in names:
             if name != UNNAMED:
@@ -46,6 +49,8 @@ def assign_roles(layout: Layout, roles: Columns | None, caption: str, known: Voc
     _choose_figures(layout)
     layout.models_across = "model" in of_unnamed
     find_models(layout, known)
+    leave_out_pairs(layout)
+    leave_out_differences(layout)
     if FAILURE not in of_unnamed:
         _leave_out_failure_rates(layout)
     if not layout.models_across:
@@ -56,6 +61,7 @@ def assign_roles(layout: Layout, roles: Columns | None, caption: str, known: Voc
             column.role = ""
     _refuse_near_misses(layout)
     tell_rows_apart(layout, known)
+    check_blocks(layout)
 
 
 def _checked(roles: Columns | None, known: Vocabulary) -> dict[str, list[str]]:
@@ -94,7 +100,14 @@ def _assign(layout: Layout, role: str, name: str, known: Vocabulary) -> None:
         statistic, _, label = _statistic_of(role).partition("[")
         column.role, column.label = "", label.removesuffix("]")
         rest = column.title.rest if lacks_k(statistic) else ""
-        column.title = Title(statistic, rest, tasks=column.title.tasks, scale=column.title.scale)
+        column.title = replace(
+            column.title,
+            statistic=statistic,
+            rest=rest,
+            axis="",
+            lower_is_better=False,
+            is_error=False,
+        )
 
 
 def _statistic_of(role: str) -> str:
@@ -210,6 +223,12 @@ def _ask_what_figures_are(layout: Layout, columns: Sequence[Column], known: Voca
     if len(unnamed) == 1 and sum(is_rate(column.title.statistic) for column in columns) == 1:
         if unnamed[0].is_whole and len(layout.columns) > _FEW_COLUMNS:
             raise _no_rates(layout)
+        if "rate" in unnamed[0].name.lower().split():  # of refusals or of wins, say
+            raise Refusal(
+                f"{layout.source}: {unnamed[0].name!r} is no known statistic. If it is the share "
+                f"of tasks that succeed, pass {flags(columns={'success': unnamed[0].name})}. If "
+                f"it is the share that fail, pass {flags(columns={FAILURE: unnamed[0].name})}."
+            )
         problem = f"no column is called a rate. It looks as if {unnamed[0].name!r} is success."
         raise layout.ask(problem, "success", unnamed[0])
     bins = [column for column in unnamed if not is_average(column.title.rest)]

@@ -8,10 +8,21 @@ from sim.core.errors import InputError
 from sim.model import registry
 from sim.model.masks import MAX_RUBRICS
 from sim.papers.columns import Column, Layout
+from sim.papers.lookalikes import DIFFERENCE, ONE_FIGURE, is_gain, names_two
 from sim.papers.problems import BadCellError, Problem
-from sim.papers.titles import ALL, Title, Vocabulary, is_average, is_rate, lacks_k, tasks_in
+from sim.papers.titles import (
+    ALL,
+    Title,
+    Vocabulary,
+    is_average,
+    is_rate,
+    lacks_k,
+    names_a_difference,
+    names_a_summary,
+    tasks_in,
+)
 from sim.parsing.account import PassedOver
-from sim.parsing.typeset import is_missing, name_key, unmarked
+from sim.parsing.typeset import figure_in, is_missing, name_key, unmarked
 
 _UNNAMED_MODEL, _EMPTY = "agent", "no figure"
 _NUMBER, _K = r"\d+(?:\.\d+)?", r"[1-9]\d{0,4}"
@@ -31,6 +42,8 @@ class Entry:
     tasks: int | None = None
     has_own_tasks: bool = False
     """Its column is of only some of its row's tasks."""
+    per: int | None = None
+    """It is a total over so many tasks."""
 
     @property
     def cell(self) -> str:
@@ -104,6 +117,7 @@ def entries_of(layout: Layout, places: Sequence[str], known: Vocabulary) -> Entr
                 entries.passed_over.append((row, column, reason))
             else:
                 entries.used.append(entry)
+    _pass_over_differences(entries, layout.source)
     _pass_over_averages(entries)
     _spell_groups_alike(entries)
     _read_many_rubrics_as_length(entries)
@@ -113,14 +127,16 @@ def entries_of(layout: Layout, places: Sequence[str], known: Vocabulary) -> Entr
 def _locate(entry: Entry, cells: Mapping[str, list[str]], layout: Layout, known: Vocabulary) -> str:
     """Fill in what the entry is a figure of. Returns a reason to pass it over, or ""."""
     title = entry.column.title
-    groups = _place_in_row(entry, cells, known)
+    groups, entry.per = _place_in_row(entry, cells, known), title.per
     if "statistic" in cells:
         of_row = known.title(cells["statistic"])
         if not of_row.statistic and not title.statistic:
             return "its metric is not known"
         if of_row.is_error or (of_row.lower_is_better and is_rate(of_row.statistic)):
             return "its metric is an error, or better when lower"
-        entry.statistic = of_row.statistic or entry.statistic
+        if "/" in entry.cell and any(map(names_two, cells["statistic"])):
+            raise entry.fault(ONE_FIGURE)
+        entry.statistic, entry.per = of_row.statistic or entry.statistic, of_row.per or entry.per
         groups += _take_values(entry, of_row, cells, known)
     elif groups and not title.statistic:
         of_row = known.title(groups[-1:])  # such as "Airline (pass^4)"
@@ -243,15 +259,36 @@ def _value_on(axis: registry.Axis, cell: str) -> str:
     return value
 
 
+def _pass_over_differences(entries: Entries, source: str) -> None:
+    """No rate is printed as +4.0. Beside one such gain, a zero or a loss is a difference too."""
+    rates = [entry for entry in entries.used if is_rate(entry.statistic)]
+    gains = {entry.row for entry in rates if is_gain(entry.cell) and not entry.column.is_doubtful}
+
+    def is_difference(entry: Entry) -> bool:
+        names = [*entry.model.split(" / "), *entry.bin.get("group", "").split(" / ")]
+        figure = figure_in(entry.cell)
+        is_no_gain = figure and re.fullmatch(r"[-−].*|[0.,%]+", figure.value)
+        is_signed = entry.row in gains and (is_gain(entry.cell) or is_no_gain)
+        return bool(is_signed) or any(map(names_a_difference, names))
+
+    entries.pass_over(filter(is_difference, entries.used), DIFFERENCE)
+    if rates and not entries.used and not entries.problems:
+        raise InputError(f"{source}: its figures are all differences. Give the rates themselves.")
+
+
 def _pass_over_averages(entries: Entries) -> None:
     """An average may weigh groups equally, so it is not the figure for all tasks."""
     last = entries.used[-1] if entries.used else None
-    is_summary = last and last.row > 1 and (is_average(last.model) or last.model.lower() == "total")
+    models = {entry.model for entry in entries.used}
+    summaries = {model for model in models if any(map(names_a_summary, model.split(" / ")))}
+    if last and is_average(last.model):
+        summaries.add(last.model)
+    if len(models - summaries) < 2 and not (last and last.row > 1):
+        summaries.clear()  # there is nothing to sum up
     averages = [
         entry
         for entry in entries.used
-        if any(map(is_average, entry.bin.get("group", "").split(" / ")))
-        or (last and is_summary and entry.model == last.model)
+        if any(map(is_average, entry.bin.get("group", "").split(" / "))) or entry.model in summaries
     ]
     if len(averages) < len(entries.used):
         entries.pass_over(averages, "it sums up other figures")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sim.core.errors import InputError, check_range, unknown
@@ -10,16 +11,19 @@ from sim.model.world import MAX_TRIALS
 from sim.papers.columns import Column, Layout
 from sim.papers.problems import BadCellError
 from sim.papers.rows import Entries, Entry
-from sim.papers.titles import tasks_in
+from sim.papers.titles import is_average, is_rate, names_a_variant, tasks_in
 from sim.parsing.cells import column_key, to_number
 from sim.parsing.refusal import Refusal, flags
-from sim.parsing.typeset import figure_in, is_missing
+from sim.parsing.typeset import figure_in, is_missing, with_carets
 from sim.studies.plan import MAX_SIZE
 
 Tasks = int | str | Sequence[int | str] | Mapping[str, int]
 """The number of all tasks, or of each bin's, as a mapping or as texts like "easy=83"."""
 _MANY_TASKS = 10**6
 """It stands for a placeholder, since so many tasks rule out no reading of the rates."""
+_MOST_RUNS, _MOST_SAMPLES = 10, 256
+"""Of each task, behind a plain rate and behind pass@k. A larger n counts tasks."""
+_LIKE_SAMPLES = re.compile(r"(?:@|^pass ?\^)[^/]*(?:/ \W*)?\bn ?=|\d samples", re.IGNORECASE)
 
 
 class _Placeholder(str):
@@ -55,14 +59,41 @@ def _flagged(n: Tasks | None) -> dict[str, int]:
     return counts
 
 
+def drop_counts_of_trials(layout: Layout, n: Tasks | None) -> None:
+    """A title's bare n may count each task's samples, as in "Pass@1 (n=16)"."""
+    bare = [column for column in layout.figures if column.title.may_count_trials]
+    by_bin: dict[str, set[int | None]] = {}
+    for column in bare:
+        by_bin.setdefault(column.label or column.title.rest, set()).add(column.title.tasks)
+    if len(set(map(frozenset, by_bin.values()))) > 1:
+        return  # it differs with the bin, as tasks do
+    is_given = "" in _flagged(n)
+    dropped = []
+    for column in bare:
+        title = column.title
+        is_binned = bool(title.rest or column.label)
+        is_sampled = _LIKE_SAMPLES.search(with_carets(column.name))
+        most = _MOST_SAMPLES if is_sampled else 0 if is_binned else _MOST_RUNS
+        if (title.tasks or 0) <= most or (is_given and not is_binned):
+            column.title = replace(title, tasks=None)
+            dropped.append(
+                f"The n in {column.name!r} is not taken for the number of tasks. If it counts the "
+                f"trials of each, pass --trials {title.tasks}."
+            )
+    layout.notes += dropped[:1]
+
+
 def fill_tasks(entries: Entries, layout: Layout, n: Tasks | None, caption: str) -> None:
     """Give each figure its tasks. If only some bins have a number, the others are passed over."""
     flagged = _of_subsets(_flagged(n), entries.used, must_exist=not layout.ignore)
     of_rows = _from_cells(entries, layout)
-    if "" in flagged and any(entry.tasks for entry in entries.used if not entry.subset):
-        problem = f"--n: {layout.source} gives the number of tasks. Give one or the other."
-        raise Refusal(problem, n=None)
-    known = {entry.subset: entry.tasks for entry in entries.used if entry.tasks} | flagged
+    # The count in an amount's title, as in "Steps (n=41)", may be of only the solved tasks.
+    counted = [
+        e for e in entries.used if e.tasks and (is_rate(e.statistic) or not e.column.title.tasks)
+    ]
+    if "" in flagged and (of_all := [entry for entry in counted if not entry.subset]):
+        raise _given_twice(layout.source, of_all)
+    known = {entry.subset: entry.tasks for entry in counted if entry.tasks} | flagged
     bins = {e.subset: e for e in entries.used if e.subset and not e.column.is_doubtful}
     if len({entry.axes for entry in bins.values()}) == 1 and bins.keys() <= known.keys():
         known.setdefault("", sum(known[subset] for subset in bins))
@@ -76,13 +107,48 @@ def fill_tasks(entries: Entries, layout: Layout, n: Tasks | None, caption: str) 
         return
     # A column n with a gap is an oversight, where a flag for only some bins is a choice.
     has_gap = not flagged and layout.having("n") and not all(e.has_own_tasks for e in lacking)
-    if has_gap or len(lacking) == len(entries.used):
+    rates = [entry for entry in entries.used if is_rate(entry.statistic)] or entries.used
+    if has_gap or not any(entry.tasks for entry in rates):
         names = list(dict.fromkeys(_name(entry) for entry in lacking if entry.subset))
-        guess = (flagged.get("") or of_rows) if names else tasks_in(caption)[0]
+        _ask_about_variants(layout, lacking)
+        # --n counts all the tasks, so several bins can't each have that many.
+        of_bin = of_rows or (flagged.get("") if len(names) == 1 else None)
+        guess = of_bin if names else None if "@" in caption else tasks_in(caption)[0]
         raise _ask(layout.source, names, None if has_gap else guess, lacking)
     entries.pass_over(lacking, "no number of tasks")
     example = flags(n=f"{_name(lacking[0]) or 'all'}=N")
     entries.notes.append(f"To use a bin that has no number of tasks, pass it, as in {example}.")
+
+
+def _given_twice(source: str, entries: Sequence[Entry]) -> Refusal:
+    split = [entry for entry in entries if (figure := figure_in(entry.cell)) and figure.of]
+    if len({entry.tasks for entry in split}) > 1:
+        return Refusal(
+            f"--n: {source} has cells such as {split[0].cell!r}. If they are successes over tasks, "
+            "leave out --n. If they are two rates, give one figure in a cell."
+        )
+    return Refusal(f"--n: {source} gives the number of tasks. Give one or the other.", n=None)
+
+
+def _ask_about_variants(layout: Layout, lacking: Sequence[Entry]) -> None:
+    """Columns of models, runs or allowances share their tasks, where groups would add them up."""
+    columns = list(dict.fromkeys(entry.column for entry in lacking if entry.has_own_tasks))
+    titles = list(dict.fromkeys(column.title.rest for column in columns))
+    variants = list(filter(names_a_variant, titles))
+    if 2 * len(variants) <= len(titles):
+        return
+    problem = f"{layout.source}: titles such as {variants[0]!r} look like runs on the same tasks"
+    means = [column for column in layout.figures if is_average(column.title.rest)]
+    are_repeats = all(re.match("run|seed|trial", title, re.IGNORECASE) for title in titles)
+    if are_repeats and len(means) == 1 and not any(c.title.statistic for c in (*means, *columns)):
+        problem += f", with their mean in {means[0].name!r}."
+        raise Refusal(problem, columns={"success": means[0].name}, trials=len(titles))
+    models = [column.name for column in layout.having("model") if column.is_assigned]
+    raise Refusal(
+        f"{problem}, so each is a variant of its row's model. If they are groups of tasks, give "
+        f"each its number instead, as in {flags(n=f'{variants[0]}=N')}.",
+        columns={"model": [*models, "*"]},
+    )
 
 
 def _from_cells(entries: Entries, layout: Layout) -> int | None:
@@ -155,6 +221,8 @@ def _ask(source: str, bins: Sequence[str], guess: int | None, lacking: Sequence[
         if guess
         else "Put it in place of N."
     )
+    if doubted := [entry.column.name for entry in lacking if entry.column.title.may_count_trials]:
+        how += f" The n in {doubted[0]!r} may count the trials of each task."
     if not bins:
         return Refusal(f"{source}: the number of tasks is not given. {how}", n=mend)
     listed = ", ".join(map(repr, bins[:4])) + (" and more" if len(bins) > 4 else "")

@@ -21,7 +21,7 @@ from sim.papers.figures import figures_of
 from sim.papers.layout import assign_roles
 from sim.papers.names import name_models
 from sim.papers.rows import Entries, entries_of
-from sim.papers.sizes import Tasks, fill_tasks, trials_of
+from sim.papers.sizes import Tasks, drop_counts_of_trials, fill_tasks, trials_of
 from sim.papers.titles import Vocabulary, is_rate
 from sim.papers.units import Units
 from sim.parsing.account import Account, PassedOver
@@ -106,7 +106,7 @@ def _paper(
         falloff.keep_released_columns(layout)
     assign_roles(layout, options.columns, grid.caption, known)
     for column, tasks in body.sizes.items():
-        column.title = replace(column.title, tasks=tasks)
+        column.title = replace(column.title, tasks=tasks, may_count_trials=False)
     if is_falloff:
         layout.figures.sort(key=lambda column: column.title.statistic)
     layout.figures.sort(key=lambda column: not is_rate(column.title.statistic))
@@ -114,6 +114,7 @@ def _paper(
     # The limit is on the figures that are used, but far too many are refused before that is known.
     if (printed := sum(len(column.numbers) for column in layout.figures)) > 4 * MAX_CELLS:
         check_limits(grid.source, 0, printed)
+    drop_counts_of_trials(layout, options.n)
     entries = entries_of(layout, body.places, known)
     name_models(entries, families, keep_stars=is_falloff)
     fill_tasks(entries, layout, options.n, grid.caption)
@@ -156,7 +157,9 @@ def _assumed(entries: Entries, layout: Layout) -> list[str]:
         if column.title.scale not in (None, 100):
             notes.append(f"{column.name!r} is read as a share of {column.title.scale}.")
     for entry in {e.column: e for e in entries.used if not is_rate(e.statistic)}.values():
-        if entry.statistic != "steps":
+        if entry.per:
+            notes.append(f"{entry.column.name!r} is divided by {entry.per:,}, for one trajectory.")
+        elif entry.statistic != "steps":
             notes.append(
                 f"{entry.column.name!r} is read as the mean for one trajectory. If it is a total, "
                 f"pass {flags(ignore=entry.column.name)}."

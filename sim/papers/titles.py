@@ -49,11 +49,38 @@ _AVERAGE = {"avg", "average", "mean", "macro", "micro", "weighted", "unweighted"
 _ERROR = {"se", "sem", "sd", "std", "stdev", "stderr", "ci", "±"}
 _FILLER = {"rate", "usd", "percent", "s", "sec", "of", "dev"}
 _PER_TASK = {"per", "task", "trajectory", "episode", "instance"}
-_LOWER = {"error", "errors", "failure", "failures", "fail", "failed"}
+_LOWER = {"error", "errors", "failure", "failures", "fail", "failed", "incorrect", "wrong"}
+_LOWER |= {"unresolved", "unsolved", "unsuccessful"}
 _WORD = re.compile(r"[^\W_]+(?:[\^@][^\W_]+)?|[±#¢]")
+_TASK = "(?:task|instance|problem|question)"
 _TASKS = re.compile(
-    r"[(\[,]? ?\bn ?= ?(\d[\d,]*) ?[)\]]?|\(?(\d[\d,]*) (?:tasks|instances|problems|questions)\)?",
+    rf"[(\[,]? ?\bn ?= ?(\d[\d,]*)(?: {_TASK}s| samples)? ?[)\]]?|\(?(\d[\d,]*) {_TASK}s\)?",
     re.IGNORECASE,
+)
+_REPEATS = re.compile(
+    r"\bn ?= ?\d+ (?:[a-z]+ )?"
+    r"(?:(?:seed|run|trial|repeat|repetition|attempt|rollout|generation|epoch)s?\b"
+    rf"(?: (?:each|per {_TASK}))?|per {_TASK})",
+    re.IGNORECASE,
+)
+_SO_MANY = rf"([1-9][\d,]{{0,8}})(k)? (?:{_TASK}|episode|run)s\b"
+_PER = re.compile(rf"\bper {_SO_MANY}", re.IGNORECASE)
+_VARIANT = re.compile(
+    r"\b(?:(?:chat)?gpt|claude|sonnet|opus|haiku|gemini|gemma|llama|qwen|deepseek|mi[sx]tral|grok"
+    r"|kimi|glm|o[134])(?![a-z])|\b\d+(?:b|[- ]shot)\b|^(?:run|seed|trial) ?#?\d+$|^n ?= ?\d+$"
+    r"|^[$€£] ?\d|^\d[\d.,]*[km]? tokens$|^tokens / \d",
+    re.IGNORECASE,
+)
+_SUMMARY = re.compile(
+    r"total|all (?:models|agents|methods)"
+    r"|(?:(?:macro|micro|weighted|overall)[- ])?(?:avg|average|mean|median)\.?"
+    r"(?: ?\(.*| (?:of|over|across) .*)?",
+    re.IGNORECASE,
+)
+_DIFFERENCE = re.compile(
+    r"(?i:(?:rel|abs|avg|relative|absolute|average)\.? )?"
+    r"(?:[Δ∆](?!-).*|(?:[Ii]mprovements?|[Ii]mpr(?:ov)?\.|[Gg]ains?|[Dd]iff(?:erence|\.))"
+    r"(?: ?\(.*| (?:vs|over|from)\b.*)?)"
 )
 _SCALE = re.compile(r"\(?(?:[01] ?[-–] ?|/ ?|out of )(\d+)\)?", re.IGNORECASE)
 
@@ -67,6 +94,10 @@ class Title:
     axis: str = ""
     """The axis of which `rest` is a value."""
     tasks: int | None = None
+    may_count_trials: bool = False
+    """`tasks` is a bare n, which papers also use for the samples of each task."""
+    per: int | None = None
+    """The figures are totals over so many tasks."""
     scale: int | None = None
     """The value that stands for 100%."""
     lower_is_better: bool = False
@@ -91,6 +122,20 @@ def is_average(text: str) -> bool:
     return bool(words & _AVERAGE) and words <= _AVERAGE | set(ALL)
 
 
+def names_a_summary(name: str) -> bool:
+    """Of the models' figures. "Average human" is a model."""
+    return bool(_SUMMARY.fullmatch(unmarked(name)))
+
+
+def names_a_difference(name: str) -> bool:
+    return bool(_DIFFERENCE.fullmatch(unmarked(name)))
+
+
+def names_a_variant(title: str) -> bool:
+    """A model, a run or an allowance, which is no group of tasks."""
+    return bool(_VARIANT.search(title))
+
+
 def hint_in(title: str) -> str:
     """The role that a title suggests, if its column is needed to tell rows apart."""
     words = [word.removesuffix("s") for word in _words(title)]
@@ -102,10 +147,22 @@ def hint_in(title: str) -> str:
 
 def tasks_in(text: str) -> tuple[int | None, str]:
     """The number of tasks that a text such as "Easy (n=83)" states, and the text without it."""
-    if found := _TASKS.search(text):
+    if found := _TASKS.search(_PER.sub("", _REPEATS.sub("", text))):
         count = int((found[1] or found[2]).replace(",", "")[:12])
         return count, " ".join(text.replace(found[0], " ").split())
     return None, text
+
+
+def _counts_in(typed: str) -> tuple[Title, str]:
+    """What a title counts, and the title without that."""
+    per = _PER.search(typed)
+    tasks, text = tasks_in(_PER.sub("", _REPEATS.sub("", typed)))
+    found = Title(
+        tasks=tasks,
+        may_count_trials=bool(tasks) and not re.search(rf"\d {_TASK}s", typed, re.IGNORECASE),
+        per=int(per[1].replace(",", "")) * (1000 if per[2] else 1) if per else None,
+    )
+    return found, text
 
 
 def _words(text: str) -> list[str]:
@@ -151,13 +208,17 @@ class Vocabulary:
             said = {key: value for key, value in vars(own).items() if value}
             joined = replace(joined, **said)
             rests += [own.rest] if own.rest else []
+        if joined.tasks and not (rests or joined.statistic) and len(levels) == 1:
+            return Title(rest=levels[0]) if joined.may_count_trials else joined  # n=1 beside n=4
         return replace(joined, rest=" / ".join(rests))
 
     def _level(self, typed: str, is_upper: bool) -> Title:
-        tasks, text = tasks_in(re.sub(r" ?([\^@]) ?", r"\1", with_carets(typed)))
+        if not is_rate(self._find_statistic(typed)[0]):  # as in "Cost ($/100 tasks)"
+            typed = re.sub(rf"(?i)/ ?(?={_SO_MANY})", " per ", typed)
+        found, text = _counts_in(re.sub(r" ?([\^@]) ?", r"\1", with_carets(typed)))
         text = re.sub(r"\b9\d ?% ?(?=CI)", "", text)  # it says nothing of the figures' unit
-        found = Title(tasks=tasks, scale=100 if "%" in text else None, lower_is_better="↓" in text)
-        text = unmarked(re.sub(r"[(\[] ?[%$↑↓, ]+ ?[)\]]|[%↑↓]", " ", text))
+        found = replace(found, scale=100 if "%" in text else None, lower_is_better="↓" in text)
+        text = unmarked(re.sub(r"[(\[] ?[%$↑↓, ]* ?[)\]]|[%↑↓]", " ", text))
         if is_upper and (axis := self.axis_of(text)):
             return replace(found, axis=axis)
         if (value := self._value_on_axis(text)) is not None:
@@ -181,7 +242,9 @@ class Vocabulary:
             rest = rest[1:-1]
         if statistic and (value := self._value_on_axis(rest)) is not None:
             return replace(found, statistic=statistic, axis=value[0], rest=value[1])
-        is_lower = found.lower_is_better or bool(words & _LOWER and words <= _LOWER | _FILLER)
+        own = words - _FILLER - _AVERAGE - _PER_TASK - {"tasks"}
+        is_negated = statistic == "success" and own in ({"not"}, {"non"})
+        is_lower = found.lower_is_better or is_negated or bool(own and own <= _LOWER)
         return replace(found, statistic=statistic, rest=rest, lower_is_better=is_lower)
 
     def axis_of(self, word: str) -> str:

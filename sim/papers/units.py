@@ -63,7 +63,9 @@ def amount_in(entry: Entry, has_decimal_commas: bool) -> float:
     if has_decimal_commas and not power and not entry.column.has_decimal_points:
         typed = typed.replace(".", "")
     typed = typed.replace(",", "." if has_decimal_commas else "")
-    return float(typed) * 10.0**power if re.fullmatch(r"\d*\.?\d+(e[-+]?\d+)?", typed) else math.nan
+    if not re.fullmatch(r"\d*\.?\d+(e[-+]?\d+)?", typed):
+        return math.nan
+    return float(typed) * 10.0**power / (entry.per or 1)
 
 
 def _figure(entry: Entry) -> Figure:
@@ -101,7 +103,7 @@ def _own_scale(entry: Entry, trials: int) -> int | None:
         return 1
     if entry.statistic == SUCCESSES:
         return (entry.tasks or 1) * trials
-    return entry.column.title.scale
+    return entry.column.title.scale or entry.per
 
 
 def _check_scale(
