@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from sim.model import registry
 from sim.papers.titles import ALL, Title, is_rate
@@ -11,7 +12,8 @@ from sim.parsing.cells import column_key
 from sim.parsing.refusal import Refusal
 from sim.parsing.typeset import figure_in, is_missing, plain
 
-_DECIMAL_COMMA = re.compile(r"0,|\d+,(?!\d{3}\b)")
+_DECIMAL_COMMA = re.compile(r"0,|\d+(\.\d{3})*,(?!\d{3}\b)|\d+(\.\d{3}){2}")
+_POINTS_GROUP = re.compile(r"[^.]*|[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
 HEADINGS = "headings"
 """The name of the column that a table's heading rows make."""
 
@@ -32,10 +34,12 @@ class Column:
     is_assigned: bool = False
     is_doubtful: bool = False
     """It may be a group of tasks, but is more likely another kind of number."""
+    blocks: Literal["", "found", "unclear"] = ""
+    """Whether the rows of each name are known, if names do not stand on the first of theirs."""
 
     def only(self, rows: Sequence[int]) -> "Column":
         cells, carried = ([own[row] for row in rows] for own in (self.cells, self.carried))
-        return Column(self.name, self.levels, cells, carried)
+        return Column(self.name, self.levels, cells, carried, blocks=self.blocks)
 
     @functools.cached_property
     def numbers(self) -> list[str]:
@@ -51,6 +55,11 @@ class Column:
     @property
     def is_whole(self) -> bool:
         return bool(self.numbers) and all(map(str.isdecimal, self.numbers))
+
+    @functools.cached_property
+    def has_decimal_points(self) -> bool:
+        """Some point in it can't be a mark of thousands."""
+        return not all(map(_POINTS_GROUP.fullmatch, self.numbers))
 
     @property
     def values(self) -> list[float]:

@@ -52,14 +52,20 @@ def rate_in(entry: Entry) -> float:
     return value / (figure.of or 1)
 
 
-def amount_in(cell: str, has_decimal_commas: bool) -> float:
-    """Such as $1,200.50 or 12.3k. It is NaN if the cell holds no amount."""
+def amount_in(entry: Entry, has_decimal_commas: bool) -> float:
+    """Such as $1,200.50, 1.200,50 or 12.3k. It is NaN if the cell holds no amount."""
+    cell = entry.cell
     power = {"k": 3, "K": 3, "M": 6}.get(cell[-1:], 0)
     figure = figure_in(cell[:-1] if power else cell.removesuffix("s"))
     if not figure or figure.of or figure.value.endswith("%"):
         return math.nan
-    typed = figure.value.replace(",", "." if has_decimal_commas else "")
-    return float(typed) * 10.0**power if re.fullmatch(r"\d*\.?\d+(e[-+]?\d+)?", typed) else math.nan
+    typed = figure.value
+    if has_decimal_commas and not power and not entry.column.has_decimal_points:
+        typed = typed.replace(".", "")
+    typed = typed.replace(",", "." if has_decimal_commas else "")
+    if not re.fullmatch(r"\d*\.?\d+(e[-+]?\d+)?", typed):
+        return math.nan
+    return float(typed) * 10.0**power / (entry.per or 1)
 
 
 def _figure(entry: Entry) -> Figure:
@@ -97,7 +103,7 @@ def _own_scale(entry: Entry, trials: int) -> int | None:
         return 1
     if entry.statistic == SUCCESSES:
         return (entry.tasks or 1) * trials
-    return entry.column.title.scale
+    return entry.column.title.scale or entry.per
 
 
 def _check_scale(
