@@ -8,7 +8,7 @@ from statistics import fmean
 from sim.core.errors import nearest, unknown
 from sim.model import registry
 from sim.papers.blocks import check_blocks
-from sim.papers.columns import Column, Layout, named
+from sim.papers.columns import HEADINGS, Column, Layout, named
 from sim.papers.lookalikes import leave_out_differences, leave_out_pairs, tell_amounts_from_limits
 from sim.papers.sides import find_models, tell_rows_apart
 from sim.papers.titles import (
@@ -47,6 +47,7 @@ def assign_roles(layout: Layout, roles: Columns | None, caption: str, known: Voc
         for column in named(layout.columns, name):
             column.role, layout.reasons[column] = "", "left out"
     _choose_figures(layout)
+    _take_statistics_from_headings(layout, known)
     layout.models_across = "model" in of_unnamed
     find_models(layout, known)
     leave_out_pairs(layout)
@@ -130,6 +131,20 @@ def _choose_figures(layout: Layout) -> None:
             layout.figures.append(column)
     if not layout.figures:
         raise _no_rates(layout)
+
+
+def _take_statistics_from_headings(layout: Layout, known: Vocabulary) -> None:
+    """Headings such as Pass@1 and Pass@5 say what the rates under them are."""
+    for column in named(layout.spare, HEADINGS):
+        statistics = {known.title([heading]).statistic for heading in column.cells}
+        if len(statistics) < 2 or not all(statistics):
+            continue
+        if any(figure.title.statistic not in ("", "success") for figure in layout.figures):
+            raise Refusal(
+                f"{layout.source}: both the heading rows and the titles name statistics. Leave "
+                "out every column that the headings are not about, with --ignore."
+            )
+        column.role = "statistic"
 
 
 def _no_rates(layout: Layout) -> Refusal:

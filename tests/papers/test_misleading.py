@@ -246,3 +246,10 @@ def test_blocks_that_nothing_marks_are_refused():
 def test_a_baseline_without_a_name_may_stand_over_blocks():
     new("Model,Method,SR\n,Random,2\nowl,a,25\n,b,30\nwren,a,15\n,b,18")
     assert planned().startswith("Random.success 0.02 of 200; owl / a.success 0.25 of 200; owl / b")
+
+
+def test_heading_rows_that_name_statistics_are_not_passed_over():
+    rows = "|Model|Success|Cost|\n|-|-|-|\n|Pass@1|||\n|owl|41.0|2|\n|Pass@5|||\n|jay|61.0|9|"
+    assert refused_outright(new(rows), "heading rows and the titles")
+    assert new(rows, "--n 200 --ignore Cost").code == 0
+    assert planned() == "owl.pass@1 0.41 of 200; jay.pass@5 0.61 of 200"
