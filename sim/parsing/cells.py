@@ -93,4 +93,4 @@ def is_equal(cell: str, value: str) -> bool | None:
     if value in ("0", "1") and is_outcome(cell):
         number = VERDICTS[cell] if cell in VERDICTS else to_number(cell)
         return None if math.isnan(number) else number == int(value)
-    return cell == value
+    return value in (cell, cell.removesuffix(".0"))  # as pandas saves whole numbers beside a gap

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from sim.core.errors import InputError
-from sim.parsing.cells import NO_VALUE, UNSAVED, VERDICTS, is_outcome
-from sim.parsing.refusal import Refusal
+from sim.parsing.cells import NO_VALUE, UNSAVED, VERDICTS, cell_text, column_key, is_outcome
+from sim.parsing.refusal import Refusal, flags
 from sim.parsing.sheet import Flags, Floats, Sheet
 from sim.readers import suspects
 from sim.readers.choosing import ERROR_WORDS, FEW_WORDS
@@ -16,14 +16,22 @@ from sim.readers.columns import OUTCOMES, Request, usual
 from sim.readers.source import Source
 
 _SCALES = (5, 10, 100)
+_PLACEHOLDER = 99
+"""Beside 0 and 1, a lone number this large is no rating."""
+_NO_NUMBERS = dict.fromkeys(VERDICTS, math.nan)
 _LATE = re.compile(r"timed?[\W_]?out", re.IGNORECASE)
 
 
-def marked_as_errors(source: Source) -> Flags:
-    """The rows that a column in the role `error` marks."""
+def marked_as_errors(source: Source, role: str = "score") -> Flags:
+    """The rows that a column in the role `error` marks.
+
+    A mark such as human=-1 says that the label is missing, and any other that the score is.
+    """
+    labels = {column_key(name.partition("=")[0]) for name in source.chosen.get("human", ())}
     marked = np.zeros(len(source.sheet), bool)
     for name in source.chosen.get("error", ()):
-        marked |= suspects.is_set(source.sheet.text(name))
+        if (column_key(name.partition("=")[0]) in labels) == (role == "human"):
+            marked |= suspects.is_set(source.sheet.text(name))
     return marked
 
 
@@ -31,11 +39,14 @@ def outcome(source: Source, role: str, asked: Request, notes: list[str]) -> Floa
     """A row that is marked as an error has no outcome, whatever its cell says."""
     sheet, name = source.sheet, source.chosen[role][0]
     values = np.full(len(sheet), np.nan)
-    errors = marked_as_errors(source) if role != "human" else np.zeros(len(sheet), bool)
+    errors = marked_as_errors(source, role)
     if errors.all():
         return values
     if errors.any():
         sheet = sheet.without(errors, "an error")
+    if role in ("judge", "human"):
+        _refuse_placeholder(source, role, asked)
+        _require_one_scale(source, role, asked)
     if role not in OUTCOMES:  # a second outcome, which no option changes
         asked = Request(asked.outcomes)
     found = _scores(sheet, name, role, asked, notes)
@@ -43,12 +54,62 @@ def outcome(source: Source, role: str, asked: Request, notes: list[str]) -> Floa
     needs_verdicts = is_verdict and role in (*OUTCOMES, "success", "true_success")
     if needs_verdicts and (partial := found % 1 > 0).any():
         fix = "A verdict is needed here: give --threshold, the lowest score that passes."
-        middle = (asked.scale or 1) / 2
-        sheet.refuse(
-            name, partial, fix, **({"threshold": middle} if role in asked.outcomes else {})
-        )
+        # Only the user knows which of the humans' ratings pass.
+        is_guessed = role in asked.outcomes and role != "human"
+        middle = {"threshold": (asked.scale or 1) / 2} if is_guessed else {}
+        sheet.refuse(name, partial, fix, **middle)
     values[~errors] = found
     return values
+
+
+def _ratings(source: Source, role: str) -> Floats:
+    """An outcome's numbers, with NaN for words and errors, and throughout if it can't be read."""
+    try:
+        numbers = source.sheet.numbers(source.chosen[role][0], _NO_NUMBERS)
+    except InputError:
+        return np.full(len(source.sheet), np.nan)
+    return np.where(marked_as_errors(source, role), np.nan, numbers)
+
+
+def _refuse_placeholder(source: Source, role: str, asked: Request) -> None:
+    """A threshold would make a verdict of the -1 or the 99 that stands for "not labelled"."""
+    ratings, name = _ratings(source, role), source.chosen[role][0]
+    is_odd = ratings < 0
+    if np.isin((0, 1), ratings).all() and not ((ratings > 1) & (ratings < _PLACEHOLDER)).any():
+        is_odd |= ratings >= _PLACEHOLDER
+    odd, others = np.unique(ratings[is_odd]), np.unique(ratings[~is_odd & (ratings >= 0)])
+    is_meant = asked.threshold is not None and asked.threshold <= 0
+    if is_meant or len(odd) != 1 or odd[0] % 1 or len(others) < 2:
+        return
+    title = source.sheet.title(name)
+    mark = {"error": [*asked.named.get("error", ()), f"{title}={cell_text(odd[0])}"]}
+    fix = (
+        f"If that stands for no verdict, give {flags(columns=mark)}. If it is one, say which "
+        f"value passes, as in {flags(columns={role: f'{title}={others[-1]:g}'})}."
+    )
+    source.sheet.refuse(name, is_odd, fix, columns=mark)
+
+
+def _require_one_scale(source: Source, role: str, asked: Request) -> None:
+    """All outcomes but those of 0 and 1 go by one threshold, so their scales must be alike."""
+    highest = {}
+    for own in (side for side in OUTCOMES if side in source.chosen):
+        ratings = _ratings(source, own)
+        if ((ratings > 0) & (ratings != 1)).any():
+            highest[own] = float(np.nanmax(ratings))
+    if role not in highest or len(set(np.searchsorted((1, *_SCALES), [*highest.values()]))) < 2:
+        return
+    low, *_, high = sorted(highest, key=highest.__getitem__)
+    if asked.scale is not None and highest[low] >= (asked.threshold or 0):
+        return
+    sheet = source.sheet
+    narrow, wide = (sheet.title(source.chosen[own][0]) for own in (low, high))
+    raise InputError(
+        f"{sheet.source}: {wide!r} reaches {highest[high]:g} and {narrow!r} only "
+        f"{highest[low]:g}, so one --threshold can't serve both. Write one of them as pass or "
+        f"fail, or say which value passes, as in --column {low}={narrow}=VALUE."
+        + ("" if asked.scale else " If they do have one scale, give it with --scale.")
+    )
 
 
 def _scores(sheet: Sheet, name: str, role: str, asked: Request, notes: list[str]) -> Floats:
@@ -65,7 +126,7 @@ def _scores(sheet: Sheet, name: str, role: str, asked: Request, notes: list[str]
     is_outside = (values < 0) | (values > 1)
     if asked.threshold is None and asked.scale is None and not is_outside.any():
         return values
-    numbers = sheet.numbers(name, dict.fromkeys(VERDICTS, math.nan))
+    numbers = sheet.numbers(name, _NO_NUMBERS)
     if asked.threshold is not None and not np.isinf(numbers).any():
         scaled = _thresholded(sheet, name, numbers, asked.threshold, notes)
     else:
@@ -129,9 +190,9 @@ def _scaled(
         )
         if role == "score":
             fix += " If it counts successes, give --successes and --trials."
-        sheet.refuse(
-            name, wrong, fix, **({} if scale else _likely_scale(sheet, name, role, positive))
-        )
+        is_guessed = scale is None and role != "human"
+        mend = _likely_scale(sheet, name, role, positive) if is_guessed else {}
+        sheet.refuse(name, wrong, fix, **mend)
     return numbers / top
 
 

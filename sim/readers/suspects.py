@@ -173,9 +173,9 @@ def _rival_verdicts(source: Source, frame: pd.DataFrame) -> list[str]:
 
 def off_the_scale(sheet: Sheet, name: str, scores: Floats, threshold: float) -> list[str]:
     """A threshold passes any large number, such as a year that was taken for a rating."""
-    given = scores[~np.isnan(scores) & (scores != 0)]
+    given = scores[scores > 0]
     for top in (1, 10, 100):
-        if top >= threshold and 2 * ((given > 0) & (given <= top)).sum() > len(given):
+        if top >= threshold and 2 * (given <= top).sum() > len(given):
             if not (odd := (scores < 0) | (scores > top)).any():
                 break
             return [
