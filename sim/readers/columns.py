@@ -157,7 +157,7 @@ def _check(asked: Request) -> None:
     if asked.total is not None and not (isinstance(asked.total, int) and 0 < asked.total <= 10**6):
         raise InputError(f"--total {asked.total}: give the number of tasks, up to a million.")
     for role, names in asked.named.items():
-        if len(names) > 1 and role not in (*LABELS, *amounts(), "score", *MARKS):
+        if len(names) > 1 and role not in (*LABELS, *amounts(), "score", "trials", *MARKS):
             raise InputError(f"--column: the {role} is one column. Give {names[0]!r} or another.")
     taken = claimed(asked)
     for name in taken:

@@ -15,7 +15,17 @@ from sim.readers.choosing import ERROR_WORDS, FEW_WORDS
 from sim.readers.columns import OUTCOMES, Request, usual
 from sim.readers.source import Source
 
-_SCALES = (5, 10, 100)
+_SCALES = {5: 5, 10: 8, 100: 50}
+"""The tops of usual scales, each with how high some score must be to suggest it."""
+_COUNTED = "(tests?|(test)?cases|checks|questions|rubrics|criteria|score|points|marks|reward)"
+_MAXIMUM = re.compile(
+    f"(n|num)?{_COUNTED}?(total|max|maximum|possible|outof|full)(possible)?{_COUNTED}?(possible)?"
+    f"|(n|num){_COUNTED}"
+)
+_FAILURES = re.compile(f"(n|num)?{_COUNTED}?(failed|fails?|failures|wrong|incorrect){_COUNTED}?")
+_COUNT = re.compile(
+    r"^(?!.*(rate|%|perc|pct)).*(pass(ed|es)|correct\b|solved|successes)", re.IGNORECASE
+)
 _PLACEHOLDER = 99
 """Beside 0 and 1, a lone number this large is no rating."""
 _NO_NUMBERS = dict.fromkeys(VERDICTS, math.nan)
@@ -179,7 +189,8 @@ def _scaled(
 ) -> Floats:
     positive = numbers[numbers > 0]
     is_percent = len(positive) and positive.max() == 100 and positive.min() > 1
-    if scale is None and is_percent and role == "score":
+    is_open = scale is None and role == "score"
+    if is_open and is_percent and _own_maximum(sheet, name, numbers) in ({}, {"scale": 100}):
         notes.append(f"{sheet.source}: {sheet.title(name)!r} is taken as a score from 0 to 100.")
         scale = 100
     top = scale or 1
@@ -188,26 +199,60 @@ def _scaled(
             f"Scores run from 0 to {top:g}: correct it, or give --scale, the highest that is "
             "possible, or --threshold, the lowest that passes."
         )
+        mend: dict[str, Any] = {}
         if role == "score":
-            fix += " If it counts successes, give --successes and --trials."
-        is_guessed = scale is None and role != "human"
-        mend = _likely_scale(sheet, name, role, positive) if is_guessed else {}
+            fix += (
+                " If it counts successes, or points out of each row's own total, give --successes "
+                "and --trials: each then counts as a trial."
+            )
+            mend = _own_maximum(sheet, name, numbers) if is_open else {}
+        if scale is None and role != "human":
+            mend = mend or _likely_scale(sheet, name, numbers)
         sheet.refuse(name, wrong, fix, **mend)
     return numbers / top
 
 
-def _likely_scale(sheet: Sheet, name: str, role: str, positive: Floats) -> dict[str, Any]:
-    """The options that would explain scores above 1."""
-    trials = [title for title in usual("trials") if title in sheet]
-    if trials and role == "score":
-        return {
-            "columns": {
-                "score": "",
-                "successes": sheet.title(name),
-                "trials": sheet.title(trials[0]),
-            }
-        }
+def _own_maximum(sheet: Sheet, name: str, numbers: Floats) -> dict[str, Any]:
+    """The options that read scores out of the total that another column gives, if one does."""
+    title = sheet.title(name)
+
+    def as_counts(*trials: str) -> dict[str, Any]:
+        total = trials[0] if len(trials) == 1 else list(trials)
+        return {"columns": {"score": "", "successes": title, "trials": total}}
+
+    others = [other for other in sheet.titles() if other != title]
+    for other in others:
+        is_trials = column_key(other) in map(column_key, usual("trials"))
+        is_maximum = _MAXIMUM.fullmatch(column_key(other))
+        if (is_trials or is_maximum) and (tops := _bounds(sheet, other, numbers)) is not None:
+            is_scale = not is_trials and np.ptp(tops) == 0
+            return {"scale": float(tops[0])} if is_scale else as_counts(other)
+    failures = [other for other in others if _FAILURES.fullmatch(column_key(other))]
+    return as_counts(title, *failures) if failures and _COUNT.search(title) else {}
+
+
+def _bounds(sheet: Sheet, title: str, numbers: Floats) -> Floats | None:
+    """A column's numbers in the scored rows, if none is under its row's score."""
+    is_scored = ~np.isnan(numbers)
+    try:
+        tops = sheet.numbers(title)[is_scored]
+    except InputError:
+        return None
+    return tops if (tops >= numbers[is_scored]).all() else None
+
+
+def _likely_scale(sheet: Sheet, name: str, numbers: Floats) -> dict[str, Any]:
+    """A usual scale whose top the scores come near, unless they may be counts."""
+    positive = numbers[numbers > 0]
     # A few scores above 1 are more likely mistakes than the sign of a scale.
-    if 2 * (positive > 1).sum() <= max(len(positive), 2):
+    if 2 * (positive > 1).sum() <= max(len(positive), 2) or (numbers < 0).any():
         return {}
-    return next(({"scale": top} for top in _SCALES if top >= positive.max()), {})
+    if _COUNT.search(name):
+        return {}
+    for other in sheet.titles():  # whatever its title, one that some scores reach may be a total
+        tops = None if other == sheet.title(name) else _bounds(sheet, other, numbers)
+        if tops is not None and (tops == numbers[~np.isnan(numbers)])[tops > 1].any():
+            return {}
+    return next(
+        ({"scale": top} for top, near in _SCALES.items() if near <= positive.max() <= top), {}
+    )

@@ -67,7 +67,7 @@ def _column(source: Source, role: str, asked: Request, notes: list[str]) -> Any:
     if role in OUTCOMES or (quantity and quantity.is_outcome):
         return outcome(source, role, asked, notes)
     least = 1 if role in ("n_apps", "n_rubrics") else 0
-    values = _within(sheet, names[0], sheet.numbers(names[0]), least)
+    values = np.sum([_within(sheet, name, sheet.numbers(name), least) for name in names], axis=0)
     if (least or role in COUNTS) and (wrong := values % 1 > 0).any():
         sheet.refuse(names[0], wrong, "Give a whole number.")
     return np.where(marked_as_errors(source), np.nan, values) if role == "successes" else values

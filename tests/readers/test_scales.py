@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 from pytest import approx
-from resultkit import advised, notes, refusal, text
+from resultkit import advised, by_agent, notes, refusal, text
 
 import sim
 from sim.core.errors import InputError
@@ -88,3 +88,37 @@ def test_a_large_placeholder_does_not_lend_verdicts_the_judges_scale(tmp_path):
 def test_a_score_that_is_mostly_a_placeholder_gets_a_note():
     frame = pd.DataFrame({"task": range(5), "score": [-1, -1, -1, 3, 9]})
     assert "off the scale" in notes(sim.analyze(frame, threshold=7))
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "rate"),
+    [
+        ("passed,total", "3,3 1,1 0,4 8,8", 0.75),
+        ("score,max_score", "1,1 2,2 3,3 4,8", 0.875),
+        ("points,Points possible", "2,2 2,2 3,3 4,8", 0.875),
+        ("passed,n_tests", "3,3 1,1 0,4 8,8", 0.75),
+        ("passed,failed", "3,1 1,3 0,4 4,0", 0.5),
+        ("score,max_score", "2.5,20 7.5,20 10,20 0,20", 0.25),
+        ("score,max_score", "100,200 50,50 20,40 0,10", 0.5),
+        ("score,total_tokens", "8,900 2,800 5,700 5,600", 0.5),
+    ],
+)
+def test_scores_out_of_the_files_own_total(tmp_path, header, rows, rate):
+    lines = [f"t{task},{row}" for task, row in enumerate(rows.split())]
+    path = text(tmp_path / "r.csv", "\n".join([f"task,{header}", *lines]))
+    typed = ["--score", "points"] if "points" in header else []
+    assert by_agent(advised("analyze", path, *typed)[1]) == {"agent": (rate, 4)}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "task,passed\na,3\nb,8\nc,2",
+        "task,score\na,3\nb,2\nc,2",
+        "task,score\na,12\nb,17\nc,5",
+        "task,score,size\na,3,3\nb,8,9\nc,2,4",
+        "task,score,max_score\na,2.5,3\nb,8,9\nc,2,4",
+    ],
+)
+def test_no_scale_is_guessed_where_the_top_is_in_doubt(tmp_path, content):
+    assert "This command" not in refusal("analyze", text(tmp_path / "r.csv", content))
