@@ -38,6 +38,10 @@ RECALCULATE = "Its formula has no saved value: open the workbook, recalculate it
 _ESCAPED = tuple(f"'{start}" for start in FORMULA_STARTS)
 
 
+class Shared(str):
+    """One cell's text in each of the rows that it holds for, as a merged cell's or a parent's."""
+
+
 def cell_text(value: Any) -> str:
     """Any value as a label: trimmed, in one Unicode form, and "" if it is missing."""
     if not isinstance(value, str):

@@ -18,10 +18,11 @@ from sim.core.errors import InputError, unknown
 from sim.output.text import counted
 from sim.parsing import storage
 from sim.parsing.account import PassedOver
-from sim.parsing.cells import MAYBE_THOUSANDS, cell_text, column_key, is_equal, to_number
+from sim.parsing.cells import MAYBE_THOUSANDS, Shared, cell_text, column_key, is_equal, to_number
 from sim.parsing.delimited import find_header, split
 from sim.parsing.pages import page_tables
 from sim.parsing.refusal import Refusal
+from sim.parsing.workbook import Span
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -120,16 +121,27 @@ class Sheet:
             return column.to_numpy(np.float64, na_value=np.nan)
         with suppress(ValueError, TypeError):  # most columns are plain numbers
             return column.mask(column == "").to_numpy(object, na_value=np.nan).astype(np.float64)
-        codes, cells = _distinct(column)
-        values = np.empty(len(cells))
-        if any("," in cell and not MAYBE_THOUSANDS.fullmatch(cell) for cell in cells):
-            cells = [cell.replace(",", ".") for cell in cells]  # 0,875 settles what 1,000 means
-        for code, cell in enumerate(cells):
+        cells = self.text(name).categories
+        # 0,875 settles what 1,000 means.
+        is_decimal = any("," in cell and not MAYBE_THOUSANDS.fullmatch(cell) for cell in cells)
+
+        def number(cell: str) -> float:
+            if cell.lower() in words:
+                return words[cell.lower()]
+            return to_number(cell.replace(",", ".") if is_decimal else cell)
+
+        return self.parsed(name, number)
+
+    def parsed(self, name: str, number: Callable[[str], float]) -> Floats:
+        """The column as `number` reads each cell. Its ValueError gives the fix."""
+        cells = self.text(name)
+        values = np.empty(len(cells.categories))
+        for code, cell in enumerate(cells.categories.tolist()):
             try:
-                values[code] = words[cell.lower()] if cell.lower() in words else to_number(cell)
+                values[code] = number(cell)
             except ValueError as error:
-                self.refuse(name, codes == code, str(error))
-        return values.take(codes)
+                self.refuse(name, cells.codes == code, str(error))
+        return values.take(cells.codes)
 
     def rows(self) -> Iterator[tuple[str, dict[str, str]]]:
         """Each row's place and its cells as text: for small tables."""
@@ -218,8 +230,27 @@ def read_table(path: Path, names: Collection[str], *, sheet: str | None = None) 
     if path.suffix.lower() in storage.PARQUET:
         return parquet_table(path)
     if path.suffix.lower() in storage.WORKBOOKS:
-        return _one_of(storage.sheets(path), "sheet", path, names, sheet)
+        pages = storage.workbook_pages(path)
+        texts = {name: page.text for name, page in pages.items()}
+        sheet = _chosen(texts, "sheet", path, names, sheet)
+        return _unmerged(_one_of(texts, "sheet", path, names, sheet), pages[sheet].spans)
     return parse_table(storage.file_text(path), str(path), names)
+
+
+def _unmerged(table: Sheet, spans: Sequence[Span]) -> Sheet:
+    """A merged cell holds for each of its rows, as pandas writes the levels of an index."""
+
+    def read(at: int) -> "pd.Series[Any]":
+        own = [(span.first, span.last + 1) for span in spans if span.at == at]
+        if not own:
+            return table.read(at)
+        cells, rows = table.read(at).to_numpy(object), table.places.to_numpy()
+        for (first, _), (start, stop) in zip(own, rows.searchsorted(own), strict=True):
+            if start < stop and rows[start] == first:  # or it is in the header
+                cells[start:stop] = [Shared(cells[start])] * (stop - start)
+        return pd.Series(cells, dtype=object)
+
+    return replace(table, read=read)
 
 
 def parse_table(text: str, source: str, names: Collection[str]) -> Sheet:

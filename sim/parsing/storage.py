@@ -68,15 +68,20 @@ def file_text(path: Path) -> str:
 
 def sheets(path: Path) -> dict[str, str]:
     """Each sheet that has cells, as CSV with a line for each of its rows."""
+    return {name: page.text for name, page in workbook_pages(path).items()}
+
+
+def workbook_pages(path: Path) -> dict[str, workbook.Page]:
+    """The same with each sheet's merged cells."""
     with _reading(path, "Excel"):
         with zipfile.ZipFile(path) as archive:
             _check_size(path, sum(member.file_size for member in archive.infolist()))
-        texts = workbook.sheet_texts(path)
-    if not texts:
+        pages = workbook.pages(path)
+    if not pages:
         raise InputError(
             f"{path}: the workbook is empty. Give a header, and a row for each result."
         )
-    return texts
+    return pages
 
 
 def parquet_parts(folder: Path, files: Sequence[Path]) -> list[Path]:

@@ -24,15 +24,11 @@ from sim.readers.columns import (
     usual_names,
 )
 from sim.readers.source import Chosen, Source
+from sim.readers.spending import further_columns
 
 _RIVALS_OF_TASK_ID = ("task", "scenario_id", "scenario", "sample_id", "instance_id")
 _JUDGED = {"judge": "success", "human": "true_success"}
 """What stands for each side of an audit in a simulated table that a judge has graded."""
-_TOKEN_PARTS = (
-    ("input_tokens", "output_tokens"),
-    ("total_input_tokens", "total_output_tokens"),
-    ("prompt_tokens", "completion_tokens"),
-)
 _HINTS = {
     "task": r"task|question|problem|instance|example|case|prompt|(^|[\W_])(id|idx|index|name)$",
     "score": r"acc|pass|succ|correct|score|reward|verdict|status|result|outcome|solv|match|grade"
@@ -64,10 +60,7 @@ def choose(source: Source, asked: Request, notes: list[str]) -> Chosen:
         found.pop("weight", None)
     chosen = {role: names if role in asked.named else names[:1] for role, names in found.items()}
     notes += _rivals(sheet, found, chosen, asked)
-    if "tokens" not in (*chosen, *asked.named, *source.roles):
-        for parts in _TOKEN_PARTS:
-            if all(part in sheet for part in parts):
-                chosen["tokens"] = list(parts)
+    chosen |= further_columns(source, chosen, asked, notes)
     return chosen | {AXIS + axis: [axis] for axis in _axes(source, asked)}
 
 

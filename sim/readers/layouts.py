@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim.core.errors import InputError
-from sim.parsing.cells import cell_text, column_key, is_outcome
+from sim.parsing.cells import Shared, cell_text, column_key, is_outcome
 from sim.parsing.refusal import Refusal
 from sim.parsing.sheet import dig
 from sim.readers.columns import OUTCOMES, TRIAL_WORDS, Request, usual
@@ -116,7 +116,7 @@ def _inherited(parent: Record) -> Record:
     """The labels of an object in a list, which hold for the records inside it."""
     own = {column_key(name) for name in ("id", *usual("score"), *HEADLINES)}
     return {
-        key: value
+        key: Shared(cell_text(value)) if type(value) in (str, int, float) else value
         for key, value in parent.items()
         if not isinstance(value, dict | list) and column_key(key) not in own
     }
@@ -186,8 +186,9 @@ def _inner_results(record: Record, asked: Request) -> Iterator[Record]:
         if isinstance(inner, dict) and inner and all(isinstance(v, dict) for v in inner.values()):
             if _has([record], asked, *OUTCOMES) or any(map(_names_a_task, inner.values())):
                 break
+            inherited = _inherited(record)
             for label, result in inner.items():
-                yield from _inner_results(_inherited(record) | {role: label} | result, asked)
+                yield from _inner_results(inherited | {role: label} | result, asked)
             return
     yield record
 

@@ -21,6 +21,7 @@ from sim.readers.files import Data
 from sim.readers.results import MAX_NAMES, Origin, Results, as_results, collapsed
 from sim.readers.source import Source
 from sim.readers.sources import account_of, settled_sources
+from sim.readers.spending import currencies
 from sim.readers.values import role_frame
 
 
@@ -151,10 +152,9 @@ def _joined(sources: Sequence[Source], asked: Request, notes: list[str]) -> pd.D
         having = [source for source, frame in zip(sources, frames, strict=True) if role in frame]
         if len(having) < len(sources):
             lacking = next(s for s, frame in zip(sources, frames, strict=True) if role not in frame)
-            found = (
-                f"Only one of {having[0].sheet.source} and {lacking.sheet.source} has a column for "
-                f"the {role}."
-            )
+            is_one_table = having[0].sheet is lacking.sheet
+            pair = [own.name if is_one_table else own.sheet.source for own in (having[0], lacking)]
+            found = f"Only one of {' and '.join(pair)} has a column for the {role}."
             if not asked.is_optional(role):
                 option = role.split()[0]
                 problem = f"{found} Add it, or ignore it with {flag(option)} ''."
@@ -165,6 +165,12 @@ def _joined(sources: Sequence[Source], asked: Request, notes: list[str]) -> pd.D
         parts: Any = [frame.get(role, np.full(len(frame), np.nan)) for frame in frames]
         is_label = isinstance(parts[0].dtype, pd.CategoricalDtype)
         columns[role] = (concatenated if is_label else np.concatenate)(parts)
+    if "cost" in columns and len(signs := currencies(sources)) > 1:
+        problem = f"The costs are in {' and '.join(sorted(signs))}. Convert them to one currency."
+        if not asked.is_optional("cost"):
+            raise InputError(problem)
+        notes.append(f"{problem} They are left out.")
+        del columns["cost"]
     columns[FILE] = np.arange(len(frames), dtype=np.int32).repeat(list(map(len, frames)))
     joined = pd.DataFrame(columns, copy=False)
     for role in ("agent", "app"):
@@ -201,8 +207,10 @@ def _titles(sources: Sequence[Source], frame: pd.DataFrame) -> dict[str, Any]:
         for role, names in source.chosen.items():
             if role in (*frame.columns, *COUNTS, "error"):
                 titles.setdefault(role, " + ".join(map(source.sheet.title, names)))
-    if "score" in sources[0].chosen:  # a file with several columns of scores is a source for each
-        first = [source for source in sources if source.sheet is sources[0].sheet]
-        titles["score"] = ", ".join(own.sheet.title(*own.chosen["score"]) for own in first)
+    # A file with several columns of scores is a source for each.
+    first = [source for source in sources if source.sheet is sources[0].sheet]
+    for role in ("score", *amounts()):
+        if role in titles and (own := [one.chosen[role] for one in first if role in one.chosen]):
+            titles[role] = ", ".join(" + ".join(map(first[0].sheet.title, names)) for names in own)
     axes = [titles.pop(role) for role in list(titles) if role.startswith(AXIS)]
     return titles | {"axis": axes}

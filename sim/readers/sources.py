@@ -22,6 +22,7 @@ from sim.readers.files import Data, frame_source, is_table, path_sources
 from sim.readers.formats import id_lists, inspect_ai, mind2web
 from sim.readers.results import table_source
 from sim.readers.source import Source
+from sim.readers.spending import by_owner
 from sim.readers.suspects import is_set
 
 
@@ -114,7 +115,7 @@ def _settled(source: Source, has_rivals: bool, asked: Request, notes: list[str])
     source = replace(source, sheet=sheet)
     agent = name if has_rivals and not asked.pool else "agent"
     source = replace(source, name=agent, chosen=choose(source, asked, notes))
-    if len(scores := source.chosen.get("score", ())) < 2:
+    if len(source.chosen.get("score", ())) < 2:
         return [source]
     if "agent" in source.chosen and not asked.pool:
         raise InputError(
@@ -124,11 +125,11 @@ def _settled(source: Source, has_rivals: bool, asked: Request, notes: list[str])
     return [
         replace(
             source,
-            chosen=source.chosen | {"score": [score]},
+            chosen=chosen,
             name=source.name if asked.pool else (f"{name}: " * has_rivals + sheet.title(score)),
             stated=None,
         )
-        for score in scores
+        for score, chosen in by_owner(source, asked, notes).items()
     ]
 
 

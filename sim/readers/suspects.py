@@ -57,13 +57,6 @@ def in_source(source: Source, frame: pd.DataFrame) -> list[str]:
         for where, mark in summary_rows(source, "task")
     ]
     notes += _missing_amounts(source, frame)
-    if "trials" in source.chosen:
-        notes += [
-            f"{source.sheet.source}: each row's {role} is taken as that of one trial. If it is the "
-            "total of the row's trials, divide it by them."
-            for role in amounts()
-            if role in frame
-        ]
     if "score" in source.chosen:
         notes += _lower_is_better(source)
         if source.format == TABLE and "error" not in source.chosen:

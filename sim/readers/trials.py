@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sim.core.errors import InputError
 from sim.parsing.cells import column_key
 from sim.parsing.refusal import Refusal, flags
 from sim.parsing.sheet import concatenated
@@ -101,6 +102,11 @@ def _restarts_in(
         if tasks.max() == keys.max():
             continue
         if column_key(title) not in _VAGUE:
+            if sources[0].format == TABLE and (is_blank := np.asarray(labels == "")).any():
+                raise InputError(
+                    f"{place(frame, sources, int(is_blank.argmax()))}: {title} is missing, yet the "
+                    f"same ids occur in more than one. Give every row its {title}."
+                )
             return title, labels
         # A category may also say how a trial ended, and then a task's trials fall unevenly in it.
         sizes = pd.Series(np.bincount(tasks)[tasks]).groupby(frame["agent"].cat.codes.to_numpy())

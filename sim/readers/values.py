@@ -11,14 +11,13 @@ from sim.core.errors import InputError
 from sim.model import registry
 from sim.parsing.cells import RECALCULATE, UNSAVED
 from sim.parsing.refusal import Refusal, for_each
-from sim.parsing.sheet import Floats, Sheet, categorical
+from sim.parsing.sheet import Sheet, categorical
 from sim.parsing.storage import MAX_ROWS
 from sim.readers import suspects
 from sim.readers.columns import AXIS, COUNTS, LABELS, MARKS, OUTCOMES, ROW, Request, amounts
 from sim.readers.scores import marked_as_errors, outcome
-from sim.readers.source import Chosen, Source
-
-_LARGEST = 10**12
+from sim.readers.source import TABLE, Chosen, Source
+from sim.readers.spending import amount, within
 
 
 def role_frame(source: Source, asked: Request, notes: list[str]) -> pd.DataFrame:
@@ -47,6 +46,9 @@ def role_frame(source: Source, asked: Request, notes: list[str]) -> pd.DataFrame
         if role in frame and frame[role].isna().all():
             if role in asked.named:
                 sheet.refuse(chosen[role][0], np.ones(len(sheet), bool), f"No row has its {role}.")
+            if source.format == TABLE:
+                title = sheet.title(chosen[role][0])
+                notes.append(f"{sheet.source}: the column {title!r} is empty, and is left out.")
             del frame[role]
     if "weight" in frame and "score" in frame:
         wrong = (frame["weight"].isna() & frame["score"].notna()).to_numpy()
@@ -62,12 +64,12 @@ def _column(source: Source, role: str, asked: Request, notes: list[str]) -> Any:
         parts = [_labels(sheet, name, role) for name in names]
         return joined_labels(parts, " + " if role == "agent" else "/")
     if role in amounts():
-        return sum(_amount(sheet, name) for name in names)
+        return amount(source, role, asked, notes)
     quantity = registry.QUANTITIES.get(role)
     if role in OUTCOMES or (quantity and quantity.is_outcome):
         return outcome(source, role, asked, notes)
     least = 1 if role in ("n_apps", "n_rubrics") else 0
-    values = np.sum([_within(sheet, name, sheet.numbers(name), least) for name in names], axis=0)
+    values = np.sum([within(sheet, name, sheet.numbers(name), least) for name in names], axis=0)
     if (least or role in COUNTS) and (wrong := values % 1 > 0).any():
         sheet.refuse(names[0], wrong, "Give a whole number.")
     return np.where(marked_as_errors(source), np.nan, values) if role == "successes" else values
@@ -94,23 +96,6 @@ def joined_labels(parts: Sequence[pd.Categorical], separator: str) -> pd.Categor
         return categorical(merged[codes], labels)
 
     return functools.reduce(join, parts)
-
-
-def _amount(sheet: Sheet, name: str) -> Floats:
-    """A list, such as of messages, stands for its length."""
-    column = sheet.column(name)
-    if column.dtype == object and any(isinstance(cell, list | np.ndarray) for cell in column):
-        lengths = [len(cell) if isinstance(cell, list | np.ndarray) else np.nan for cell in column]
-        return np.array(lengths, float)
-    return _within(sheet, name, sheet.numbers(name), 0)
-
-
-def _within(sheet: Sheet, name: str, values: Floats, least: int) -> Floats:
-    if (wrong := (values < least) | (values > _LARGEST)).any():
-        cause = "It can't be negative. " if values[wrong.argmax()] < 0 else ""
-        fix = f"Give a number from {least} to a trillion, or leave the cell empty."
-        sheet.refuse(name, wrong, cause + fix)
-    return values
 
 
 def _from_counts(frame: pd.DataFrame, sheet: Sheet, chosen: Chosen) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from resultkit import agentlab_trial, harbor_trial, write
+from resultkit import agentlab_trial, harbor_trial, text, write
 
 import sim
 from sim.core.errors import InputError
@@ -131,3 +131,98 @@ def test_mypcbench_counts_steps_and_not_actions(tmp_path):
     verdicts = [{"rubric_id": name, "weight": 1, "success": 1, "reasoning": ""} for name in "xy"]
     write(tmp_path / "a/osworld_full_traj_result.json", {"rubric_results": verdicts})
     assert spent(sim.read(tmp_path)) == {"steps": 3}
+
+
+def table(folder, header, rows, separator=";"):
+    lines = [f"task;score;{header}", *(f"t{n};{n % 2};{row}" for n, row in enumerate(rows))]
+    return text(folder / "r.csv", "\n".join(lines).replace(";", separator))
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "expected"),
+    [
+        ("cost;tokens", ["1,50;11.500", "2,50;13.500"], {"cost": 2, "tokens": 12500}),
+        ("cost;tokens", ["1,50 €;12.500", "2,50 €;900"], {"cost": 2, "tokens": 6700}),
+        ("cost;seconds", ["0,125;1.200", "1,875;800"], {"cost": 1, "seconds": 1000}),
+        ("cost", ["1.200,50", "0,50"], {"cost": 600.5}),
+        ("cost", ["$1,200.50", "$0.50", "N/A"], {"cost": 600.5}),
+        ("tokens", ["12,500", "900"], {"tokens": 6700}),
+        ("tokens", ["1.000.000", "2.000"], {"tokens": 501000}),
+        ("cost;tokens", ["0.500;11.000", "1.500;13.000"], {"cost": 1, "tokens": 12}),
+        ("cost;steps", ["1.250;3.000", "2.750;5.000"], {"cost": 2, "steps": 4}),
+        ("Cost ($);Time (s)", ["1;30", "3;50"], {"cost": 2, "seconds": 40}),
+        ("duration", ["0:01:30", "0 days 00:02:30"], {"seconds": 120}),
+    ],
+)
+def test_amounts_as_people_write_them(tmp_path, header, rows, expected):
+    assert spent(sim.read(table(tmp_path, header, rows))) == approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "note"),
+    [
+        ("tokens", ["11.500", "900"], "decimals or thousands"),
+        ("cost", ["1,500", "2"], "decimals or thousands"),
+        ("seconds;heat", ["1.200;0,7", "900;0,7"], "decimals or thousands"),
+        ("cost", ["$1", "2 €"], "one currency"),
+        ("cost", ["", ""], "'cost' is empty"),
+        ("Time (min)", ["1", "2"], "unit is not converted"),
+        ("duration_ms", ["1", "2"], "unit is not converted"),
+    ],
+)
+def test_an_amount_that_is_in_doubt_is_left_out_with_a_note(tmp_path, header, rows, note):
+    found = sim.read(table(tmp_path, header, rows))
+    assert not spent(found) and note in found.notes[0]
+
+
+def test_files_whose_costs_have_different_currencies():
+    rows = sim.read({"a": TABLE.assign(cost="$1"), "b": TABLE.assign(cost="¥7")})
+    assert not spent(rows) and "one currency" in rows.notes[0]
+
+
+def test_a_duration_as_pandas_saves_it(tmp_path):
+    frame = TABLE.assign(duration=pd.to_timedelta([90, 120, 150], unit="s"))
+    frame.to_parquet(path := tmp_path / "r.parquet")
+    assert spent(sim.read(path)) == spent(sim.read(frame)) == {"seconds": 120}
+    frame.to_excel(days := tmp_path / "r.xlsx")
+    frame.assign(duration=[90000, 120000, 150000]).to_json(milliseconds := tmp_path / "r.json")
+    for path, unit in {days: "days", milliseconds: "milliseconds"}.items():
+        rows = sim.read(path)
+        assert not spent(rows) and f"may be in {unit}" in rows.notes[0]
+    assert sim.read(milliseconds, columns={"seconds": "duration"})["seconds"] == 120000
+    assert "It is taken as seconds" in sim.read(TABLE.assign(duration=3000)).notes[0]
+
+
+@pytest.mark.parametrize("parts", [("input", "output"), ("prompt", "completion")])
+def test_tokens_in_two_parts_inside_a_record(tmp_path, parts):
+    usage = {f"{parts[0]}_tokens": 100, f"{parts[1]}_tokens": 400, "cache_read_input_tokens": 9}
+    rows = sim.read(write(tmp_path / "r.json", [{"task": 1, "score": 1, "usage": usage}]))
+    assert spent(rows) == {"tokens": 500} and "cache_read_input_tokens" in rows.notes[0]
+
+
+@pytest.mark.parametrize(("title", "cost"), [("total_cost", 2), ("cost", 6)])
+def test_an_amount_that_is_written_once_for_several_trials(tmp_path, title, cost):
+    runs = [{"success": 1}] * 3
+    tasks = [{"task_id": task, "success": 1} for task in "abc"]
+    merged = pd.DataFrame({"task": "a", title: 6, "trial": range(3), "score": 1})
+    merged.set_index(["task", title, "trial"]).to_excel(tmp_path / "r.xlsx")
+    for data in (
+        write(tmp_path / "a.json", [{"task_id": task, title: 6, "runs": runs} for task in "ab"]),
+        write(tmp_path / "b.json", [{"task_id": "a", title: 6, "runs": dict(enumerate(runs))}]),
+        write(tmp_path / "c.json", [{"model": "m", title: 6, "results": tasks}]),
+        pd.DataFrame({"task": ["a"], "successes": 1, "trials": 3, title: 6}),
+        tmp_path / "r.xlsx",
+    ):
+        rows = sim.read(data)
+        assert rows["cost"] == cost and "once for several trials" in " ".join(rows.notes)
+
+
+def test_each_column_of_scores_has_its_own_cost():
+    frame = pd.DataFrame({"task": range(4), "gpt_ok": 1, "gpt_mini_ok": [0, 1] * 2})
+    frame = frame.assign(gpt_cost=3, gpt_mini_cost=1, usd=4, tokens=9)
+    scores = {"score": ["gpt_ok", "gpt_mini_ok"]}
+    found = sim.compare(frame, columns=scores | {"cost": ["gpt_mini_cost", "gpt_cost"]})
+    assert {row["agent"]: row["cost"] for row in found["costs"]} == {"gpt_ok": 3, "gpt_mini_ok": 1}
+    assert "whose tokens 'tokens' is" in " ".join(found["notes"])
+    with pytest.raises(InputError, match="whose cost 'usd' is"):
+        sim.compare(frame, columns=scores | {"cost": "usd"})

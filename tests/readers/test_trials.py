@@ -50,6 +50,19 @@ def test_a_category_of_failure_does_not_split_a_task():
     assert by_agent(found) == {"agent": (0.75, 2)}
 
 
+def test_cells_that_pandas_merges_hold_for_each_of_their_rows(tmp_path):
+    frame = pd.concat([DOMAINS.assign(model="a"), DOMAINS.assign(model="b", success=True)])
+    with pd.ExcelWriter(path := tmp_path / "r.xlsx") as book:
+        pd.DataFrame({"about": ["a run"]}).to_excel(book, sheet_name="About")
+        frame.set_index(["model", "domain", "task_id"]).to_excel(book, startrow=2, startcol=1)
+    assert by_agent(sim.analyze(path)) == {"a": (0.375, 40), "b": (1, 40)}
+
+
+def test_a_domain_that_is_written_only_on_its_first_row_is_refused():
+    with pytest.raises(sim.InputError, match="row 1: domain is missing"):
+        sim.analyze(DOMAINS.assign(domain=DOMAINS.domain.mask(DOMAINS.domain.duplicated())))
+
+
 def files(folder, **more):
     return [
         write_lines(

@@ -19,10 +19,9 @@ from sim.readers.formats import (
 )
 from sim.readers.layouts import has_key, nested_scores, trials_of
 from sim.readers.source import TABLE, Record, Source, from_records
+from sim.readers.spending import USAGE
 
 _SAMPLE = 200
-_USAGE = ("usage", "token_usage", "metrics", "stats", "model_stats")
-"""The objects in which a record may keep what it spent."""
 
 
 def recognise(
@@ -79,7 +78,7 @@ def _plain(
     source = from_records(path, rows, TABLE, unit, where)
     roles = {}
     for role in amounts():
-        inner = [f"{outer}.{name}" for outer in _USAGE for name in usual(role)]
+        inner = [f"{outer}.{name}" for outer in USAGE for name in usual(role)]
         if found := [n for n in inner if any(dig(row, n) is not None for row in rows[:_SAMPLE])]:
             roles[role] = (*usual(role), found[0])
     is_scored = any(name in source.sheet for name in asked.names_for(*OUTCOMES, "successes"))
