@@ -83,11 +83,21 @@ def compare(
     if a is None and method != METHOD:
         raise InputError(f"--method {method} compares two agents. Name them, or leave it out.")
     check_choices(unscored, weighting)
-    results = load(data, columns, threshold=threshold)
+    results = load(data, columns, threshold=threshold, require=partial(_require, a, b, unscored))
     if a is None:
         return leaderboard(results, weighting, unscored)
     pair = _named(agents_in(results, unscored), cell_text(a), cell_text(b))
     return _two_agents(results, pair, _METHODS[method], weighting)
+
+
+def _require(a: str | None, b: str | None, unscored: str, results: Results) -> None:
+    """Refuse results that hold nothing to compare."""
+    agents = agents_in(results, unscored)
+    if a is not None:
+        first, second = _named(agents, cell_text(a), cell_text(b)).values()
+        paired_difference(nested(first), nested(second))
+    elif len(agents) < 2:
+        leaderboard(results, "apps", unscored)
 
 
 def _named(agents: Agents, a: str, b: str) -> Agents:

@@ -27,6 +27,7 @@ from sim.readers.source import Chosen, Source
 from sim.readers.spending import further_columns
 
 _RIVALS_OF_TASK_ID = ("task", "scenario_id", "scenario", "sample_id", "instance_id")
+_ITEM_IDS = ("problem_id", "question_id", "example_id", "doc_id", "item_id")
 _JUDGED = {"judge": "success", "human": "true_success"}
 """What stands for each side of an audit in a simulated table that a judge has graded."""
 _HINTS = {
@@ -40,25 +41,35 @@ _HINTS = {
 }
 """What is often in the title of a role's column."""
 ERROR_WORDS = re.compile(r"err(or|\b|_)|exception|crash|invalid|traceback", re.IGNORECASE)
+_EXIT_CODE = re.compile(r"(exit|return)[\W_]?(code|status)", re.IGNORECASE)
+_FAILED = re.compile(r"((is|has|task)[\W_])?(fail|failed|failure|wrong|incorrect)", re.IGNORECASE)
+_STATUS = re.compile(r"status|state", re.IGNORECASE)
+_STOPPED = re.compile(r"timed?[\W_]?out|truncat|terminat|done|finish|cached", re.IGNORECASE)
+"""In the title of a flag that says how a run ended, and not whether it was right."""
 FEW_WORDS = 5
 _SAMPLE = 1000
 
 
-def choose(source: Source, asked: Request, notes: list[str]) -> Chosen:
+def choose(source: Source, asked: Request, has_rivals: bool, notes: list[str]) -> Chosen:
     """Each role's columns: the user's, or else the format's, or the first with a usual name."""
     sheet = source.sheet
     found = _candidates(source, asked)
+    is_paired = False
     if "task" not in asked.named:
+        _settle_sample(sheet, found)
         _settle_id(sheet, found, notes)
+        is_paired = _settle_suite(sheet, found, notes)
     _settle_outcomes(sheet, found, asked, notes)
     needed = ["task", *_needed_outcomes(found, asked)]
     if missing := [role for role in needed if role not in found]:
-        _refuse_missing(source, missing[0], found)
+        _refuse_missing(source, missing[0], found, is_alone=not (has_rivals or asked.pool))
     if "rubric" not in found:
         if asked.named.get("weight"):
             raise InputError(f"{sheet.source}: --weight needs rubric rows. Give --rubric.")
         found.pop("weight", None)
     chosen = {role: names if role in asked.named else names[:1] for role, names in found.items()}
+    if is_paired:
+        chosen["task"] = found["task"]
     notes += _rivals(sheet, found, chosen, asked)
     chosen |= further_columns(source, chosen, asked, notes)
     return chosen | {AXIS + axis: [axis] for axis in _axes(source, asked)}
@@ -117,6 +128,49 @@ def _candidates(source: Source, asked: Request) -> Chosen:
         if sum(name in source.sheet for name in judged) == len(_JUDGED):
             found |= {role: [name] for role, name in _JUDGED.items() if not found[role]}
     return {role: names for role, names in found.items() if names}
+
+
+def _settle_sample(sheet: Sheet, found: Chosen) -> None:
+    """A `sample_id` of a few numbers that recur under each problem numbers its trials."""
+    first, *others = found.get("task", [""])
+    if first != "sample_id" or not all(map(str.isdigit, samples := sheet.text(first).categories)):
+        return
+    for name in (name for name in others if name != "id" and name.endswith("_id")):
+        problems, pairs = len(sheet.text(name).categories), _pairs(sheet, first, name)
+        is_crossed = pairs >= 2 * len(samples) and (pairs > problems or len(samples) == 1)
+        if is_crossed and (problems > len(samples) or name == "problem_id"):
+            found["task"] = [name, first]
+            return
+
+
+def _settle_suite(sheet: Sheet, found: Chosen, notes: list[str]) -> bool:
+    """A `task` such as gsm8k that has many a `doc_id` is a suite, and the two name a task."""
+    first, *others = found.get("task", [""])
+    items = [name for name in others if name in _ITEM_IDS]
+    if first not in ("task", "task_name") or not items or "rubric" in found:
+        return False
+    # Suites are fewer than the tasks in each, and other agents and trials add no tasks.
+    repeats = _count(sheet, "agent", found) * _count(sheet, "trial", found)
+    tasks = min(_pairs(sheet, first, items[0]), len(sheet) / repeats)
+    if tasks <= _count(sheet, "task", found) ** 2 or "" in sheet.text(items[0]).categories:
+        return False
+    found["task"] = [first, items[0]]
+    notes.append(
+        f"{sheet.source}: {sheet.title(first)!r} seems to name suites, so it is taken as the task "
+        f"together with {sheet.title(items[0])!r}. --task changes that."
+    )
+    return True
+
+
+def _count(sheet: Sheet, role: str, found: Chosen) -> int:
+    """How many labels a role's first column has."""
+    return len(sheet.text(found[role][0]).categories) if role in found else 1
+
+
+def _pairs(sheet: Sheet, first: str, second: str) -> int:
+    """How many combinations of two columns occur."""
+    left, right = sheet.text(first), sheet.text(second)
+    return len(pd.unique(left.codes.astype(np.int64) * len(right.categories) + right.codes))
 
 
 def _settle_id(sheet: Sheet, found: Chosen, notes: list[str]) -> None:
@@ -201,7 +255,7 @@ def _rivals(sheet: Sheet, found: Chosen, chosen: Chosen, asked: Request) -> list
     return notes
 
 
-def _refuse_missing(source: Source, role: str, found: Chosen) -> None:
+def _refuse_missing(source: Source, role: str, found: Chosen, is_alone: bool) -> None:
     sheet = source.sheet
     titles = [title for title in sheet.header if title not in sheet.added]
     listed = ", ".join(repr(title[:40]) for title in titles[:16]) or "none"
@@ -215,17 +269,53 @@ def _refuse_missing(source: Source, role: str, found: Chosen) -> None:
     likely = hinted or fitting
     if role == "task":
         likely = _likely_tasks(sheet, hinted or fitting, found)
-    elif role == "score" and not likely:
-        likely = [title for title in free if _is_status(sheet, title)]
+    elif role == "score":
+        likely = _likely_scores(sheet, hinted, fitting, is_alone)
+        likely = likely or [t for t in free if _is_status(sheet, t) and t not in fitting]
+        likely = [f"{t}=0" if passes_at_zero(sheet, t) else t for t in likely]
     if not likely:
         words = " For a column of words, say which passes, as in --score status=done."
         raise InputError(problem + (words if role == "score" else ""))
     problem += f" It may be {' or '.join(map(repr, likely[:5]))}."
-    if role == "score" and len(likely) > 1 and not hinted and "agent" not in found:
+    are_peers = not hinted or (is_alone and _are_alike(likely))
+    if role == "score" and len(likely) > 1 and are_peers and "agent" not in found:
         pool = {"pool": True} if all(map(TRIAL_WORDS.search, likely)) else {}
         problem += " Several are an agent each, or with --pool one agent's trials."
         raise Refusal(problem, columns={role: likely}, **pool)
     raise Refusal(problem, columns={role: likely[0]})
+
+
+def _likely_scores(
+    sheet: Sheet, hinted: Sequence[str], fitting: Sequence[str], is_alone: bool
+) -> list[str]:
+    """The likeliest first. A status may only say that the run ended, and so may a constant."""
+
+    def is_constant(title: str) -> bool:
+        labels = {label.lower() for label in sheet.text(title).categories[:_SAMPLE]} - NO_VALUE
+        meanings = {str(VERDICTS.get(label, label)) for label in labels} - {"nan"}
+        return is_alone and len(meanings) < 2  # among several agents, one may pass every task
+
+    def doubts(title: str) -> tuple[bool, bool]:
+        return is_constant(title), bool(_STATUS.search(title))
+
+    kept = [title for title in fitting if not all(doubts(title))]
+    if likely := [title for title in kept if title in hinted]:
+        return sorted(likely, key=doubts)
+    return [title for title in kept if not _STOPPED.search(title)]
+
+
+def passes_at_zero(sheet: Sheet, title: str) -> bool:
+    """Whether a column is an exit code or a flag of failure, and has no words such as "passed"."""
+    if not (_EXIT_CODE.search(title) or _FAILED.fullmatch(title)):
+        return False
+    words = {label.lower() for label in sheet.text(title).categories} & VERDICTS.keys()
+    return words <= {"true", "false", "yes", "no", "t", "f", "y", "n"}
+
+
+def _are_alike(titles: Sequence[str]) -> bool:
+    """Whether titles such as gpt_correct and claude_correct have one outcome's word in common."""
+    words = [set(re.findall(r"[a-z]+", title.lower())) for title in titles]
+    return any(re.search(_HINTS["score"], word) for word in set.intersection(*words))
 
 
 def _is_status(sheet: Sheet, title: str) -> bool:
@@ -237,7 +327,7 @@ def _is_status(sheet: Sheet, title: str) -> bool:
 
 def _likely_tasks(sheet: Sheet, titles: Sequence[str], found: Chosen) -> list[str]:
     """Tasks are many, where levels and suites are few. A leaderboard's rows are no tasks."""
-    agents = len(sheet.text(found["agent"][0]).categories) if "agent" in found else 1
+    agents = _count(sheet, "agent", found)
     if agents == len(sheet):
         return []
     many = [title for title in titles if _are_many(sheet, title, found)]
@@ -247,10 +337,7 @@ def _likely_tasks(sheet: Sheet, titles: Sequence[str], found: Chosen) -> list[st
 
 def _are_many(sheet: Sheet, name: str, found: Chosen) -> bool:
     """Whether a column has more values than an agent has rows for each, or trials explain them."""
-    counts = {
-        role: len(sheet.text(found[role][0]).categories) if role in found else 1
-        for role in ("agent", "trial", "rubric")
-    }
+    counts = {role: _count(sheet, role, found) for role in ("agent", "trial", "rubric")}
     values = len(sheet.text(name).categories)
     return counts["trial"] * counts["rubric"] > 1 or values**2 * counts["agent"] >= len(sheet)
 
@@ -275,6 +362,8 @@ def _fits(sheet: Sheet, title: str, role: str) -> bool:
     if role in COUNTS:
         return bool((values % 1 == 0).all())
     is_hinted = re.search(_HINTS[role], title, re.IGNORECASE) is not None
+    if role == "score" and _EXIT_CODE.search(title):
+        return bool((values == 0).any())
     # Any measure may lie between 0 and 1, so partial scores need a title that says what they are.
     return is_hinted or bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
 

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sim.core.errors import InputError
@@ -23,6 +25,8 @@ from sim.readers.source import TABLE, Record, Source, headline, parse_json
 _Item = PathLike | pd.DataFrame | Trajectories
 Data = _Item | Iterable[_Item] | Mapping[str, _Item | Iterable[_Item]]
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".eval")
+_OPEN_FORMATS = (TABLE, taubench.FIRST, taubench.SECOND)
+"""Those to whose rows a path can add columns."""
 _DIGIWORLD = ("all_metrics.jsonl", "trajectories/all_metrics.jsonl")
 
 
@@ -201,12 +205,16 @@ def _by_pattern(folder: Path, pattern: str, asked: Request) -> list[Source]:
 
 def _labelled(source: Source, labels: Record, folder: Path) -> Source:
     """A whole file, with what its path says of it."""
-    if others := labels.keys() - {"agent"}:
-        raise InputError(
-            f"{source.path}: this has many results, so its path can give their {{agent}}, but not "
-            f"their {{{min(others)}}}. Write * there. One agent's files are pooled with --pool."
-        )
-    return replace(_named(source, folder), agent=labels.get("agent"))
+    sheet = source.sheet
+    for name in (name for name in labels if name != "agent"):
+        if name in sheet or source.format not in _OPEN_FORMATS:
+            raise InputError(
+                f"{source.path}: this file has its own columns, so its path can't give the {name}. "
+                f"Write * in place of {{{name}}}. One agent's files are pooled with --pool."
+            )
+        sheet = sheet.with_column(name, partial(np.full, len(sheet), labels[name], object))
+    sheet = replace(sheet, added=source.sheet.added)  # they count as the user's own columns
+    return replace(_named(source, folder), sheet=sheet, agent=labels.get("agent"))
 
 
 def _with_name(folder: Path) -> Path:

@@ -5,7 +5,7 @@ Each file becomes a Source (`sources`). Its columns get their roles (`choosing`)
 collapsed (`results`).
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Unpack
 
@@ -68,13 +68,17 @@ def load(
     options: Mapping[str, Any],
     outcomes: Sequence[str] = ("score",),
     threshold: float | None = None,
+    require: Callable[[Results], object] | None = None,
 ) -> Results:
-    """Results for a verb, which needs a column for each of `outcomes`. Unscored ones are NaN."""
+    """Results for a verb, which needs a column for each of `outcomes`. Unscored ones are NaN.
+
+    `require` refuses what the verb would, so that no refusal offers a command that then fails.
+    """
     given = {**options, "threshold": threshold}
     is_plain = request(given, outcomes, is_verb=True).is_plain
     if is_plain and isinstance(data, Results) and data.origin and all(map(data.has, outcomes)):
         return data
-    return _read(data, given, outcomes, is_verb=True)
+    return _read(data, given, outcomes, is_verb=True, require=require)
 
 
 def check_unscored(unscored: str) -> None:
@@ -88,6 +92,7 @@ def _read(
     outcomes: Sequence[str],
     is_verb: bool,
     fail_unscored: bool = False,
+    require: Callable[[Results], object] | None = None,
 ) -> Results:
     # A problem's mend is tried by reading again, so an iterator must last.
     if isinstance(data, Mapping):
@@ -95,10 +100,15 @@ def _read(
             agent: list(own) if isinstance(own, Iterator) else own for agent, own in data.items()
         }
     data = list(data) if isinstance(data, Iterator) else data
+
+    def attempt(given: dict[str, Any]) -> Results:
+        results = _results(data, request(given, outcomes, is_verb), fail_unscored)
+        if require and given != options:
+            require(results)
+        return results
+
     try:
-        return with_every_problem(
-            lambda given: _results(data, request(given, outcomes, is_verb), fail_unscored), options
-        )
+        return with_every_problem(attempt, options)
     except MemoryError:
         raise InputError(
             "These results need more memory than there is. Give fewer rows or columns at a time."

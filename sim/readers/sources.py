@@ -114,7 +114,7 @@ def _settled(source: Source, has_rivals: bool, asked: Request, notes: list[str])
             sheet = sheet.without(is_set(sheet.text(mark)), f"marked by {mark}")
     source = replace(source, sheet=sheet)
     agent = name if has_rivals and not asked.pool else "agent"
-    source = replace(source, name=agent, chosen=choose(source, asked, notes))
+    source = replace(source, name=agent, chosen=choose(source, asked, has_rivals, notes))
     if len(source.chosen.get("score", ())) < 2:
         return [source]
     if "agent" in source.chosen and not asked.pool:

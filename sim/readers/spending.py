@@ -148,7 +148,7 @@ def _numbers(source: Source, role: str, name: str) -> Floats:
         lengths = [len(cell) if isinstance(cell, list | np.ndarray) else np.nan for cell in column]
         return np.array(lengths, float)
     if role == "seconds" and pd.api.types.is_timedelta64_dtype(column):
-        return column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
+        return np.asarray(column.dt.total_seconds(), np.float64)
     if not pd.api.types.is_string_dtype(column) or _is_plain(column):
         return sheet.numbers(name)
     return sheet.parsed(name, partial(_number, role, _decimal_mark(source, role, name)))

@@ -13,13 +13,15 @@ from sim.core.errors import InputError
 from sim.parsing.cells import NO_VALUE, VERDICTS
 from sim.parsing.refusal import flags
 from sim.parsing.sheet import Flags, Floats, Sheet
-from sim.readers.choosing import ERROR_WORDS
+from sim.readers.choosing import ERROR_WORDS, passes_at_zero
 from sim.readers.columns import AXIS, FILE, ROW, amounts
 from sim.readers.source import TABLE, Source
 
 _SUMMARY_ROW = re.compile(
     r"(grand |sub-?)?(totals?|sum|mean|average|avg|median|sd|std|stdev|count|overall|all)"
-    r"( (tasks|score))?[.:]?",
+    r"( (tasks|score))?[.:]?"
+    r"|((total|mean|average|overall) )?"
+    r"((pass|success|(re)?solve)[ _]rate|accuracy|(re)?solved|passed)( ?\(?%\)?)?:?",
     re.IGNORECASE,
 )
 _LOWER_IS_BETTER = re.compile(
@@ -31,6 +33,7 @@ _VALIDITY = re.compile(r"(^|[\W_])valid$", re.IGNORECASE)
 _FALSE = re.compile(r"^(false|no|0)$", re.IGNORECASE)
 _STATUS = re.compile(r"status|state|reason|mode", re.IGNORECASE)
 _LAST_ROWS, _FEW_VALUES = 10, 20
+_ROUNDING = 0.005
 _SUITE_AXES = ("instance", "profile", "theme", "start_screen")
 
 
@@ -88,6 +91,21 @@ def summary_rows(source: Source, *roles: str) -> list[tuple[str, str]]:
     return [(where, mark) for mark, where in found.items()]
 
 
+def footer(source: Source, frame: pd.DataFrame) -> list[tuple[str, str]]:
+    """Like `summary_rows`, for a last row whose fraction is the mean of the verdicts above it."""
+    if "score" not in source.chosen or len(frame) <= _LAST_ROWS or source.format != TABLE:
+        return []
+    above, last = frame["score"].iloc[:-1].dropna(), frame["score"].iloc[-1]
+    if not 0 < last < 1 or not abs(last - above.mean()) <= _ROUNDING or (above % 1).any():
+        return []
+    name = source.chosen["task"][-1]
+    labels = source.sheet.text(name)
+    label = str(labels[-1])
+    if any(map(str.isdigit, label.replace("@1", ""))) or (labels == label).sum() > 1:
+        return []
+    return [(source.sheet.place(len(frame) - 1), f"{source.sheet.title(name)}={label}")]
+
+
 def _missing_amounts(source: Source, frame: pd.DataFrame) -> list[str]:
     """A crash is expected to leave none, and rubric rows may give theirs once."""
     if "rubric" in frame:
@@ -105,7 +123,7 @@ def _missing_amounts(source: Source, frame: pd.DataFrame) -> list[str]:
 
 def _lower_is_better(source: Source) -> list[str]:
     title = source.sheet.title(source.chosen["score"][0])
-    if "=" in title or not _LOWER_IS_BETTER.search(title):
+    if "=" in title or not (_LOWER_IS_BETTER.search(title) or passes_at_zero(source.sheet, title)):
         return []
     return [
         f"{source.sheet.source}: lower seems to be better in {title!r}, but 1 counts as a success. "
@@ -117,7 +135,7 @@ def _error_flags(source: Source, frame: pd.DataFrame) -> list[str]:
     """Harnesses often write a score of 0 for a crash or a judge's failure, and say so beside it."""
     sheet, notes = source.sheet, []
     for title in sheet.titles():
-        for name in _error_marks(source, title):
+        for name in error_marks(source, title):
             marked = is_set(sheet.text(name)) & frame["score"].notna().to_numpy()
             if marked.any() and not marked.all():
                 notes.append(
@@ -128,7 +146,7 @@ def _error_flags(source: Source, frame: pd.DataFrame) -> list[str]:
     return notes
 
 
-def _error_marks(source: Source, title: str) -> list[str]:
+def error_marks(source: Source, title: str) -> list[str]:
     """What in a column may mark errors: the column itself, or some of its values."""
     is_flag, is_validity = ERROR_WORDS.search(title), _VALIDITY.search(title)
     if not (is_flag or is_validity or _STATUS.search(title)) or [title] in source.chosen.values():

@@ -17,9 +17,10 @@ from sim.core.errors import InputError
 from sim.parsing.cells import column_key
 from sim.parsing.refusal import Refusal, flags
 from sim.parsing.sheet import concatenated
+from sim.readers.choosing import ERROR_WORDS
 from sim.readers.columns import AXIS, FILE, OUTCOMES, ROW, TRIAL_WORDS, Request, usual
 from sim.readers.source import TABLE, Source
-from sim.readers.suspects import place
+from sim.readers.suspects import error_marks, is_set, place
 from sim.readers.values import joined_labels
 
 Codes = NDArray[Any]
@@ -27,6 +28,7 @@ _DOMAINS = ("domain", "subject", "suite", "dataset", "benchmark", "benchmark_id"
 _FOLDER = re.compile(r"folder_\d+")
 _NUMBER_OR_TIME = re.compile(r"[\d_:.TZ -]+")
 _VAGUE = ("group", "category")
+_ENDING = re.compile(rf"{ERROR_WORDS.pattern}|status|failure|reason$", re.IGNORECASE)
 _COUNTER = re.compile(r"\D{0,9}\d+")
 _FEW_VALUES, _SAMPLE = 20, 1000
 _A_POINT = 0.01
@@ -158,10 +160,14 @@ def _across_pooled_files(frame: pd.DataFrame, sources: Sequence[Source]) -> list
     is_shared = _within(tasks, frame[FILE]).max() > tasks.max()
     has_own_names = sources[0].format != TABLE and not _has_counters(frame)
     is_one_file = len({source.path for source in sources}) == 1
-    if not is_shared or has_own_names or is_one_file or all(source.agent for source in sources):
+    if not is_shared or has_own_names or is_one_file:
         return []
+    is_by_name = all(source.agent for source in sources)
+    if is_by_name and not _seem_to_restart(frame, FILE, frame[FILE].to_numpy()):
+        return []
+    fate = "count as" if is_by_name else "--pool makes them"
     return [
-        "The same ids occur in several files, and --pool makes them trials of one task. If ids "
+        f"The same ids occur in several files, and {fate} trials of one task. If ids "
         f"restart in each file, add {flags(columns=_with(sources[0], 'task', FILE))}."
     ]
 
@@ -172,6 +178,7 @@ def _check_repeats(
     rows = np.flatnonzero(keys == keys[_repeats(keys).argmax()])[:2]
     first, second = (place(frame, sources, row) for row in rows)
     same = f"{second} repeats task {frame['task'].iloc[rows[0]]!r} of {first}"
+    _refuse_reruns(frame, sources, keys, asked, same)
     differing = _differing_columns(frame, sources, keys)
     if _within(keys, frame[FILE]).max() > keys.max():
         differing[FILE] = frame[FILE].to_numpy()
@@ -215,6 +222,32 @@ def _check_repeats(
     ]
 
 
+def _refuse_reruns(
+    frame: pd.DataFrame, sources: Sequence[Source], keys: Codes, asked: Request, same: str
+) -> None:
+    """A harness may append a rerun after an error, and leave the failure that it wrote."""
+    tasks, first = codes_by(frame, "agent", "app", "task"), sources[0]
+    if first.format != TABLE or np.ptp(np.bincount(tasks)) == 0:
+        return
+    scores = _outcome(frame).to_numpy()
+    for mark in (mark for title in first.sheet.titles() for mark in error_marks(first, title)):
+        if not all(mark in source.sheet for source in sources):
+            continue
+        is_marked = is_set(_column(frame, sources, mark))
+        clean = np.bincount(keys, ~is_marked)
+        is_rerun = is_marked & ~np.isnan(scores) & (clean[keys] == 1)
+        # Where every failure has a message, a message is no sign of a crash.
+        if clean.max() == 1 and is_rerun.any() and (scores[~is_marked] < 1).any():
+            # A task that was never rerun must stay, as unscored.
+            role = "skip" if clean.min() == 1 else "error"
+            mend = {role: [*asked.named.get(role, ()), mark]}
+            raise Refusal(
+                f"{same}. It looks like a rerun after an error, which has a score too. Leave the "
+                f"errors out with {flags(columns=mend)}, or number the rows with --trial.",
+                columns=mend,
+            )
+
+
 def _may_name_agents(frame: pd.DataFrame, sources: Sequence[Source], column: str) -> bool:
     """Whether a file or a folder may stand for an agent that the rows do not name in full."""
     source, is_folder = sources[0], bool(_FOLDER.fullmatch(column))
@@ -228,12 +261,24 @@ def _may_name_agents(frame: pd.DataFrame, sources: Sequence[Source], column: str
 
 def _seem_to_restart(frame: pd.DataFrame, column: str, codes: Any) -> bool:
     """Numbered tasks, of which the column's values have sets that differ much in size."""
-    if TRIAL_WORDS.search(column) or not _has_counters(frame):
+    if TRIAL_WORDS.search(column) or _tells_the_end(frame, column, codes):
+        return False
+    # Ids that only some of the sets share would have more rows than the others.
+    rows = frame.groupby(["agent", "task"], observed=True).size()
+    if not _has_counters(frame) or rows.groupby(level=0, observed=True).nunique().max() == 1:
         return False
     tasks = frame["task"].cat.codes.groupby([frame["agent"].cat.codes, codes]).nunique()
     by_agent = tasks.groupby(level=0)
     is_lopsided = (by_agent.min() < 0.9 * by_agent.max()).any()
     return bool(is_lopsided) and _changes_the_rate(frame, codes)
+
+
+def _tells_the_end(frame: pd.DataFrame, column: str, codes: Any) -> bool:
+    """Whether a column says how a trial ended: by its title, or since it fixes the outcome."""
+    if _ENDING.search(column):
+        return True
+    outcomes = _outcome(frame).groupby(np.asarray(codes)).nunique()
+    return bool(outcomes.max() == 1 and _outcome(frame).nunique() > 1)
 
 
 def _likely_mend(
@@ -243,6 +288,8 @@ def _likely_mend(
     if not differing:
         return {}
     column = next(iter(differing))
+    if _ENDING.search(column):
+        return {}
     if _seem_to_restart(frame, column, differing[column]):
         return {"columns": _with(sources[0], "task", column)}
     if column == FILE:

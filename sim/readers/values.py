@@ -1,6 +1,7 @@
 """One source's rows as a DataFrame, checked, with each column under the name of its role."""
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from sim.parsing.refusal import Refusal, for_each
 from sim.parsing.sheet import Sheet, categorical
 from sim.parsing.storage import MAX_ROWS
 from sim.readers import suspects
-from sim.readers.columns import AXIS, COUNTS, LABELS, MARKS, OUTCOMES, ROW, Request, amounts
+from sim.readers.columns import AXIS, COUNTS, FILE, LABELS, MARKS, OUTCOMES, ROW, Request, amounts
 from sim.readers.scores import marked_as_errors, outcome
 from sim.readers.source import TABLE, Chosen, Source
 from sim.readers.spending import amount, within
@@ -37,11 +38,9 @@ def role_frame(source: Source, asked: Request, notes: list[str]) -> pd.DataFrame
     try:
         for_each(add, [role for role in chosen if role not in MARKS])
     except Refusal:
-        for where, mark in suspects.summary_rows(source, "task", "agent", "app"):
-            skipped = [*asked.named.get("skip", ()), mark]
-            problem = f"{where}: this row looks like a summary, and can't be read as a result."
-            raise Refusal(problem, columns={"skip": skipped}) from None
+        _refuse_summaries(suspects.summary_rows(source, "task", "agent", "app"), asked)
         raise
+    _refuse_summaries(suspects.footer(source, frame), asked)
     for role in amounts():
         if role in frame and frame[role].isna().all():
             if role in asked.named:
@@ -58,10 +57,18 @@ def role_frame(source: Source, asked: Request, notes: list[str]) -> pd.DataFrame
     return _from_counts(frame, sheet, chosen) if "trials" in frame else frame
 
 
+def _refuse_summaries(rows: Sequence[tuple[str, str]], asked: Request) -> None:
+    for where, mark in rows:
+        problem = f"{where}: this row looks like a summary, and can't be read as a result."
+        raise Refusal(problem, columns={"skip": [*asked.named.get("skip", ()), mark]}) from None
+
+
 def _column(source: Source, role: str, asked: Request, notes: list[str]) -> Any:
     sheet, names = source.sheet, source.chosen[role]
     if role in LABELS or role.startswith(AXIS):
         parts = [_labels(sheet, name, role) for name in names]
+        if role == "task" and FILE in names and FILE in sheet.added:
+            parts[names.index(FILE)] = _file_without_agent(source)
         return joined_labels(parts, " + " if role == "agent" else "/")
     if role in amounts():
         return amount(source, role, asked, notes)
@@ -83,6 +90,21 @@ def _labels(sheet: Sheet, name: str, role: str) -> pd.Categorical:
         mend = {"columns": {role: ""}} if len(labels.categories) == 1 and role != "task" else {}
         sheet.refuse(name, labels == "", f"Give every row its {role}, or delete the row.", **mend)
     return labels
+
+
+def _file_without_agent(source: Source) -> pd.Categorical:
+    """gpt4o_airline and o3_airline hold the same tasks, so that their agents can be paired."""
+    sheet = source.sheet
+    name = str(sheet.text(FILE)[0])
+    agents = [source.agent] if source.agent else []
+    for column in source.chosen.get("agent", ()):
+        agents += sheet.text(column).categories[:1].tolist() if column != FILE else []
+    for agent in agents:
+        for spelling in (agent, agent.rpartition("/")[2]):
+            letters = r"[\W_]*".join(filter(str.isalnum, spelling))
+            rest = re.sub(rf"(^|[\W_]){letters}(?![^\W_])", "", name, count=1, flags=re.IGNORECASE)
+            name = rest.strip("/_-. ") or name
+    return categorical(np.zeros(len(sheet), np.int8), [name])
 
 
 def joined_labels(parts: Sequence[pd.Categorical], separator: str) -> pd.Categorical:

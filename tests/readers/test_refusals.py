@@ -38,6 +38,19 @@ HALF = {"agent": (0.5, 2)}
         ("task,score\na,pass\nb,Timeout", "", {"agent": (1, 1)}),
         ("task,status\na,completed\nb,failed", "", HALF),
         ("task,score\na,success\nb,gave up", "", HALF),
+        ("task,exit_code\na,0\nb,1\nc,137\nd,1", "", {"agent": (0.25, 4)}),
+        ("task,failed\na,no\nb,yes\nc,yes\nd,yes", "", {"agent": (0.25, 4)}),
+        ("task,status,exact_match\na,success,1\nb,success,0", "", HALF),
+        ("task,status,ok\na,success,1\nb,success,0", "", HALF),
+        (
+            "task,status,acc\na,success,1\nb,success,0\nc,failed,0\nd,success,1",
+            "",
+            {"agent": (0.5, 4)},
+        ),
+        ("task,Pass/Fail\na,1\nb,0\nc,0\nd,0", "", {"agent": (0.25, 4)}),
+        ("task,exit_status\na,success\nb,failed\nc,failed", "", {"agent": (1 / 3, 3)}),
+        ("task,truncated,ok\na,0,1\nb,0,0", "", HALF),
+        ("task,x_pass,y_pass\na,1,0\nb,0,0\n", "", {"x_pass": (0.5, 2), "y_pass": (0, 2)}),
         ("task,rubric,weight,score\na,x,NaN,1\nb,x,2,0", "", HALF),
         ("task,score\na,1\nb,0\nTotal,2", "", HALF),
         ("model,task,score\nagent,a,1\nagent,b,0\nMean,,0.5", "", HALF),
@@ -118,7 +131,12 @@ def test_files_that_name_their_scores_differently(tmp_path):
 
 @pytest.mark.parametrize(
     "content",
-    ["task,score\na,1\nb,0\nc,7", "model,accuracy\nx,0.5\ny,0.7", "task,trial,score\na,1,1\na,1,1"],
+    [
+        "task,status\na,success\nb,success",
+        "task,score\na,1\nb,0\nc,7",
+        "model,accuracy\nx,0.5\ny,0.7",
+        "task,trial,score\na,1,1\na,1,1",
+    ],
 )
 def test_no_command_is_offered_where_the_file_is_wrong(tmp_path, content):
     assert "This command" not in refusal("analyze", text(tmp_path / "r.csv", content))
@@ -199,6 +217,20 @@ def test_a_row_of_totals():
     assert "--column skip=task=Mean" in notes(sim.analyze(frame))
     account = sim.read(frame, columns={"skip": "task=Mean"}).account
     assert (account["rows_found"], account["rows_used"], account["tasks"]) == (3, 2, 2)
+
+
+@pytest.mark.parametrize("footer", ["Pass rate,0.33", "Erfolgsquote,33.3%", "Solved,4"])
+def test_a_footer_is_no_task(tmp_path, footer):
+    rows = [f"{task},{int(task < 4)}" for task in range(12)]
+    path = text(tmp_path / "r.csv", "\n".join(["task,success", *rows, "", footer]))
+    assert by_agent(advised("analyze", path)[1]) == {"agent": (1 / 3, 12)}
+
+
+def test_no_command_is_offered_that_leaves_nothing_to_compare(tmp_path):
+    error = refusal("compare", text(tmp_path / "r.csv", "task,ok\na,1\nb,0"))
+    assert "needs two agents" in error and "This command" not in error
+    error = refusal("compare", text(tmp_path / "r.csv", "model,task,ok\nx,a,1\ny,b,0"), "x", "y")
+    assert "share no task" in error and "This command" not in error
 
 
 def test_a_score_off_its_scale():

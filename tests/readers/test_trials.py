@@ -164,3 +164,64 @@ def test_folders_that_repeat_tasks_are_trials_only_if_their_names_say_so(
     assert by_agent(sim.analyze(tmp_path, pool=not are_trials)) == {"agent": (0.5, 2)}
     if not are_trials:
         assert by_agent(advised("analyze", tmp_path)[1]) == {"owl": (0, 2), "wren": (1, 2)}
+
+
+@pytest.mark.parametrize("title", ["category", "kind"])
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_column_that_says_how_a_trial_ended_names_no_tasks(title, lost):
+    wins = [(task, (task + trial) % 5 < 2) for task in range(20) for trial in range(3)][lost:]
+    rows = [(task, "right" if won else ("tool", "slow")[task % 2], won) for task, won in wins]
+    found = sim.analyze(pd.DataFrame(rows, columns=["task", title, "success"]))
+    assert by_agent(found) == {"agent": ((8 - lost / 6) / 20, 20)}
+
+
+@pytest.mark.parametrize(("reruns", "expected"), [(4, (0.5, 10)), (2, (0.5, 8))])
+@pytest.mark.parametrize(("title", "fine"), [("error", None), ("status", "done")])
+def test_reruns_after_errors_take_their_place(tmp_path, reruns, expected, title, fine):
+    failed = [{"task_id": n, "success": False, title: "RateLimitError"} for n in range(4)]
+    tasks = [*range(4, 10), *range(reruns)]
+    ran = [{"task_id": n, "success": n % 2, title: fine} for n in tasks]
+    error, found = advised("analyze", write_lines(tmp_path / "r.jsonl", failed + ran))
+    assert by_agent(found) == {"agent": expected} and "problems" not in error
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "sizes", "tasks"),
+    [
+        ("problem_id", "sample_id", (20, 4), 20),
+        ("question_id", "sample_id", (20, 4), 20),
+        ("problem_id", "sample_id", (5, 16), 5),
+        ("sample_id", "instance_id", (20, 3), 20),
+        ("task", "doc_id", (2, 20), 40),
+        ("task", "sample_id", (2, 20), 2),
+        ("task", "example_id", (20, 3), 20),
+    ],
+)
+def test_which_of_two_ids_names_the_tasks(outer, inner, sizes, tasks):
+    rows = pd.MultiIndex.from_product(map(range, sizes), names=[outer, inner]).to_frame(index=False)
+    assert by_agent(sim.analyze(rows.assign(correct=1))) == {"agent": (1, tasks)}
+
+
+def domain_files(folder, place, **more):
+    for agent, won in {"gpt-4o": {}, "o3": {"success": True}}.items():
+        named = dict.fromkeys(more, agent)
+        for domain, own in DOMAINS.groupby("domain"):
+            rows = own.drop(columns="domain").assign(**won, **named).to_dict("records")
+            name = agent.replace("-", "") if more else agent
+            write_lines(folder / place.format(agent=name, domain=domain), rows)
+    return folder
+
+
+@pytest.mark.parametrize("place", ["{agent}_{domain}.jsonl", "{domain}-{agent}-1.jsonl"])
+def test_files_that_are_named_after_agent_and_domain_are_paired(tmp_path, place):
+    _, found = advised("compare", domain_files(tmp_path, place, model=True), "o3", "gpt-4o")
+    assert (found["difference"], found["matched"]) == (pytest.approx(0.625), 40)
+    assert found["account"]["tasks"] == 40
+
+
+@pytest.mark.parametrize("name", ["domain", "subject", "app"])
+def test_a_path_may_give_a_files_domain(tmp_path, name):
+    folder = domain_files(tmp_path, "{agent}/{domain}/results.jsonl")
+    found = sim.analyze(folder, records=f"{{agent}}/{{{name}}}/results.jsonl", weighting="tasks")
+    assert by_agent(found) == {"gpt-4o": (0.375, 40), "o3": (1, 40)}
+    assert "If ids restart" in notes(sim.analyze(folder, records="{agent}/*/results.jsonl"))
