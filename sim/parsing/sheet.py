@@ -120,7 +120,10 @@ class Sheet:
         if pd.api.types.is_numeric_dtype(column):
             return column.to_numpy(np.float64, na_value=np.nan)
         with suppress(ValueError, TypeError):  # most columns are plain numbers
-            return column.mask(column == "").to_numpy(object, na_value=np.nan).astype(np.float64)
+            given = column.mask(column == "")
+            if isinstance(column.dtype, pd.ArrowDtype):  # which Arrow parses far faster
+                return np.asarray(pa.array(given).cast(pa.float64()), np.float64)
+            return given.to_numpy(object, na_value=np.nan).astype(np.float64)
         cells = self.text(name).categories
         # 0,875 settles what 1,000 means.
         is_decimal = any("," in cell and not MAYBE_THOUSANDS.fullmatch(cell) for cell in cells)

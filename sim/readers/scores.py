@@ -37,10 +37,14 @@ def marked_as_errors(source: Source, role: str = "score") -> Flags:
 
     A mark such as human=-1 says that the label is missing, and any other that the score is.
     """
-    labels = {column_key(name.partition("=")[0]) for name in source.chosen.get("human", ())}
+
+    def column(name: str) -> str:
+        return column_key(name.partition("=")[0])
+
+    labels, own = ({*map(column, source.chosen.get(side, ()))} for side in ("human", role))
     marked = np.zeros(len(source.sheet), bool)
     for name in source.chosen.get("error", ()):
-        if (column_key(name.partition("=")[0]) in labels) == (role == "human"):
+        if column(name) in own or (role != "human" and column(name) not in labels):
             marked |= suspects.is_set(source.sheet.text(name))
     return marked
 

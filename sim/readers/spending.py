@@ -24,10 +24,10 @@ _TOKEN_PARTS = (
 )
 _CACHED = ("cache_read_input_tokens", "cache_creation_input_tokens")
 """Tokens that an API leaves out of its `input_tokens`."""
-_SIGNS = "[$€£¥]"
+_SIGNS = "$€£¥"
 _TIME = "(total|elapsed|wall)?(time|duration|latency|runtime|elapsed)"
 _WITH_UNIT = {
-    "cost": re.compile(rf"(total)?cost[(\[]?({_SIGNS}|usd|eur|gbp)[)\]]?"),
+    "cost": re.compile(rf"(total)?cost[(\[]?([{_SIGNS}]|usd|eur|gbp)[)\]]?"),
     "seconds": re.compile(rf"{_TIME}([(\[]s[)\]]|[(\[]?(secs?|seconds)[)\]]?)"),
 }
 """The keys of titles that state a unit in which an amount is read."""
@@ -36,7 +36,7 @@ _WITH_ANY_UNIT = {
     "tokens": re.compile(r"(total)?tokens[(\[].*"),
     "seconds": re.compile(rf"{_TIME}([(\[].*|ms|mins?|minutes|hours)"),
 }
-_GROUPED = r"[1-9]\d{0,2}[.,]\d{3}"
+_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 """A number such as 11.500, whose mark may stand before decimals or thousands."""
 _WITH_MARK = {
     ".": re.compile(r"-?(\d*|[1-9]\d{0,2}(,\d{3})+)\.\d+%?|[1-9]\d{0,2}(,\d{3}){2,}"),
@@ -156,44 +156,43 @@ def _numbers(source: Source, role: str, name: str) -> Floats:
 
 def _is_plain(column: "pd.Series[str]") -> bool:
     """Whether all cells are numbers such as 12 or 0.5, which show what any 11.500 among them is."""
-    if not column.str.fullmatch(r"\d*(\.\d+)?").all():
+    if column.str.contains(rf"[,:{_SIGNS}]|\.\d+\.").any():
         return False
-    is_grouped = column.str.fullmatch(_GROUPED)
+    is_grouped = column.str.fullmatch(_GROUPED.pattern)
     return not is_grouped.any() or bool((column.str.contains(".", regex=False) & ~is_grouped).any())
 
 
 def currencies(sources: Sequence[Source]) -> set[str]:
     """The signs in the titles and the cells of the costs."""
-    texts = []
+    found: set[str] = set()
     for source in sources:
         for name in source.chosen.get("cost", ()):
             column = source.sheet.column(name)
-            is_text = pd.api.types.is_string_dtype(column)
-            texts += [source.sheet.title(name), column.str.cat() if is_text else ""]
-    return set(re.findall(_SIGNS, "".join(texts)))
+            found |= set(_SIGNS) & set(source.sheet.title(name))
+            if pd.api.types.is_string_dtype(column):
+                found |= {sign for sign in _SIGNS if column.str.contains(sign, regex=False).any()}
+    return found
 
 
 def _bare(cell: str) -> str:
-    return cell.strip(f"{_SIGNS[1:-1]} \u00a0")
+    return cell.strip(_SIGNS + " \u00a0")
 
 
 def _marks_in(sheet: Sheet, names: Sequence[str], rows: int | None = _SAMPLE) -> set[str]:
     """The decimal marks that some columns show beyond doubt."""
-    cells = {
-        _bare(cell)
-        for name in names
-        for cell in sheet.column(name).iloc[:rows].tolist()
-        if isinstance(cell, str)
-    }
-    sure = [cell for cell in cells if not re.fullmatch(_GROUPED, cell)]
+    columns = (sheet.column(name).iloc[:rows] for name in names)
+    texts = (column.dropna().unique() for column in columns if pd.api.types.is_string_dtype(column))
+    cells = {_bare(cell) for text in texts for cell in text.tolist()}
+    sure = [cell for cell in cells if not _GROUPED.fullmatch(cell)]
     return {mark for mark, number in _WITH_MARK.items() if any(map(number.fullmatch, sure))}
 
 
 def _decimal_mark(source: Source, role: str, name: str) -> str | None:
     """As the column shows it, or else the table's other numbers. None if it is in doubt."""
     sheet = source.sheet
-    numeric = [own for key in ("score", *amounts()) for own in source.chosen.get(key, ())]
-    if marks := _marks_in(sheet, [name], None) or _marks_in(sheet, numeric):
+    numeric = [title for key in ("score", *amounts()) for title in source.chosen.get(key, ())]
+    own = _marks_in(sheet, [name]) or _marks_in(sheet, [name], None)
+    if marks := own or _marks_in(sheet, numeric):
         return marks.pop() if len(marks) == 1 else None
     if "," in _marks_in(sheet, source.other_columns()):  # 0,7 may also be a list
         return None
@@ -207,7 +206,7 @@ def _number(role: str, mark: str | None, cell: str) -> float:
     if role == "seconds" and _CLOCK.fullmatch(cell):
         return pd.Timedelta(cell.replace(",", "")).total_seconds()
     cell = _bare(cell) if role == "cost" and cell.lower() not in NO_VALUE else cell
-    is_grouped = re.fullmatch(_GROUPED, cell)
+    is_grouped = _GROUPED.fullmatch(cell)
     if mark is None and is_grouped:
         raise ValueError(
             "The mark may stand before decimals or thousands. Leave out the thousands' marks, or "

@@ -49,6 +49,7 @@ HALF = {"agent": (0.5, 2)}
         ),
         ("task,Pass/Fail\na,1\nb,0\nc,0\nd,0", "", {"agent": (0.25, 4)}),
         ("task,exit_status\na,success\nb,failed\nc,failed", "", {"agent": (1 / 3, 3)}),
+        ("task,human\na,pass\nb,fail\nc,Omit", "", HALF),
         ("task,truncated,ok\na,0,1\nb,0,0", "", HALF),
         ("task,x_pass,y_pass\na,1,0\nb,0,0\n", "", {"x_pass": (0.5, 2), "y_pass": (0, 2)}),
         ("task,rubric,weight,score\na,x,NaN,1\nb,x,2,0", "", HALF),
