@@ -31,7 +31,9 @@ def role_frame(source: Source, asked: Request, notes: list[str]) -> pd.DataFrame
         try:
             frame[role] = _column(source, role, asked, notes)
         except InputError as error:
-            if not asked.is_optional(role):
+            # Where there is no score, a judge's verdicts and the human labels stand for it.
+            is_score = role in OUTCOMES and chosen.keys().isdisjoint(("score", *COUNTS))
+            if is_score or not asked.is_optional(role):
                 raise
             notes.append(f"The column {sheet.title(chosen[role][0])!r} is left out. {error}")
 

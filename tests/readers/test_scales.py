@@ -76,6 +76,11 @@ def test_a_new_study_gets_the_same_refusal(tmp_path):
     assert "can't serve both" in error
 
 
+def test_labels_that_stand_for_the_score_are_never_left_out(tmp_path):
+    with pytest.raises(InputError, match=r"It reads with: .*human=-1"):
+        sim.read(judged(tmp_path, (0, 1), (0, 1), unlabelled=-1))
+
+
 def test_no_threshold_is_guessed_for_the_humans(tmp_path):
     assert "This command" not in refusal("audit", judged(tmp_path, (0, 1), (0, 1), unlabelled=2))
 
