@@ -38,6 +38,10 @@ RECALCULATE = "Its formula has no saved value: open the workbook, recalculate it
 _ESCAPED = tuple(f"'{start}" for start in FORMULA_STARTS)
 
 
+class Shared(str):
+    """One cell's text in each of the rows that it holds for, as a merged cell's or a parent's."""
+
+
 def cell_text(value: Any) -> str:
     """Any value as a label: trimmed, in one Unicode form, and "" if it is missing."""
     if not isinstance(value, str):
@@ -93,4 +97,4 @@ def is_equal(cell: str, value: str) -> bool | None:
     if value in ("0", "1") and is_outcome(cell):
         number = VERDICTS[cell] if cell in VERDICTS else to_number(cell)
         return None if math.isnan(number) else number == int(value)
-    return cell == value
+    return value in (cell, cell.removesuffix(".0"))  # as pandas saves whole numbers beside a gap

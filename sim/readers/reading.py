@@ -5,7 +5,7 @@ Each file becomes a Source (`sources`). Its columns get their roles (`choosing`)
 collapsed (`results`).
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Unpack
 
@@ -21,6 +21,7 @@ from sim.readers.files import Data
 from sim.readers.results import MAX_NAMES, Origin, Results, as_results, collapsed
 from sim.readers.source import Source
 from sim.readers.sources import account_of, settled_sources
+from sim.readers.spending import currencies
 from sim.readers.values import role_frame
 
 
@@ -67,13 +68,17 @@ def load(
     options: Mapping[str, Any],
     outcomes: Sequence[str] = ("score",),
     threshold: float | None = None,
+    require: Callable[[Results], object] | None = None,
 ) -> Results:
-    """Results for a verb, which needs a column for each of `outcomes`. Unscored ones are NaN."""
+    """Results for a verb, which needs a column for each of `outcomes`. Unscored ones are NaN.
+
+    `require` refuses what the verb would, so that no refusal offers a command that then fails.
+    """
     given = {**options, "threshold": threshold}
     is_plain = request(given, outcomes, is_verb=True).is_plain
     if is_plain and isinstance(data, Results) and data.origin and all(map(data.has, outcomes)):
         return data
-    return _read(data, given, outcomes, is_verb=True)
+    return _read(data, given, outcomes, is_verb=True, require=require)
 
 
 def check_unscored(unscored: str) -> None:
@@ -87,6 +92,7 @@ def _read(
     outcomes: Sequence[str],
     is_verb: bool,
     fail_unscored: bool = False,
+    require: Callable[[Results], object] | None = None,
 ) -> Results:
     # A problem's mend is tried by reading again, so an iterator must last.
     if isinstance(data, Mapping):
@@ -94,10 +100,15 @@ def _read(
             agent: list(own) if isinstance(own, Iterator) else own for agent, own in data.items()
         }
     data = list(data) if isinstance(data, Iterator) else data
+
+    def attempt(given: dict[str, Any]) -> Results:
+        results = _results(data, request(given, outcomes, is_verb), fail_unscored)
+        if require and given != options:
+            require(results)
+        return results
+
     try:
-        return with_every_problem(
-            lambda given: _results(data, request(given, outcomes, is_verb), fail_unscored), options
-        )
+        return with_every_problem(attempt, options)
     except MemoryError:
         raise InputError(
             "These results need more memory than there is. Give fewer rows or columns at a time."
@@ -151,10 +162,9 @@ def _joined(sources: Sequence[Source], asked: Request, notes: list[str]) -> pd.D
         having = [source for source, frame in zip(sources, frames, strict=True) if role in frame]
         if len(having) < len(sources):
             lacking = next(s for s, frame in zip(sources, frames, strict=True) if role not in frame)
-            found = (
-                f"Only one of {having[0].sheet.source} and {lacking.sheet.source} has a column for "
-                f"the {role}."
-            )
+            is_one_table = having[0].sheet is lacking.sheet
+            pair = [own.name if is_one_table else own.sheet.source for own in (having[0], lacking)]
+            found = f"Only one of {' and '.join(pair)} has a column for the {role}."
             if not asked.is_optional(role):
                 option = role.split()[0]
                 problem = f"{found} Add it, or ignore it with {flag(option)} ''."
@@ -165,6 +175,12 @@ def _joined(sources: Sequence[Source], asked: Request, notes: list[str]) -> pd.D
         parts: Any = [frame.get(role, np.full(len(frame), np.nan)) for frame in frames]
         is_label = isinstance(parts[0].dtype, pd.CategoricalDtype)
         columns[role] = (concatenated if is_label else np.concatenate)(parts)
+    if "cost" in columns and len(signs := currencies(sources)) > 1:
+        problem = f"The costs are in {' and '.join(sorted(signs))}. Convert them to one currency."
+        if not asked.is_optional("cost"):
+            raise InputError(problem)
+        notes.append(f"{problem} They are left out.")
+        del columns["cost"]
     columns[FILE] = np.arange(len(frames), dtype=np.int32).repeat(list(map(len, frames)))
     joined = pd.DataFrame(columns, copy=False)
     for role in ("agent", "app"):
@@ -201,8 +217,10 @@ def _titles(sources: Sequence[Source], frame: pd.DataFrame) -> dict[str, Any]:
         for role, names in source.chosen.items():
             if role in (*frame.columns, *COUNTS, "error"):
                 titles.setdefault(role, " + ".join(map(source.sheet.title, names)))
-    if "score" in sources[0].chosen:  # a file with several columns of scores is a source for each
-        first = [source for source in sources if source.sheet is sources[0].sheet]
-        titles["score"] = ", ".join(own.sheet.title(*own.chosen["score"]) for own in first)
+    # A file with several columns of scores is a source for each.
+    first = [source for source in sources if source.sheet is sources[0].sheet]
+    for role in ("score", *amounts()):
+        if role in titles and (own := [one.chosen[role] for one in first if role in one.chosen]):
+            titles[role] = ", ".join(" + ".join(map(first[0].sheet.title, names)) for names in own)
     axes = [titles.pop(role) for role in list(titles) if role.startswith(AXIS)]
     return titles | {"axis": axes}

@@ -1,6 +1,7 @@
 """One source's rows as a DataFrame, checked, with each column under the name of its role."""
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,14 +12,13 @@ from sim.core.errors import InputError
 from sim.model import registry
 from sim.parsing.cells import RECALCULATE, UNSAVED
 from sim.parsing.refusal import Refusal, for_each
-from sim.parsing.sheet import Floats, Sheet, categorical
+from sim.parsing.sheet import Sheet, categorical
 from sim.parsing.storage import MAX_ROWS
 from sim.readers import suspects
-from sim.readers.columns import AXIS, COUNTS, LABELS, MARKS, OUTCOMES, ROW, Request, amounts
+from sim.readers.columns import AXIS, COUNTS, FILE, LABELS, MARKS, OUTCOMES, ROW, Request, amounts
 from sim.readers.scores import marked_as_errors, outcome
-from sim.readers.source import Chosen, Source
-
-_LARGEST = 10**12
+from sim.readers.source import TABLE, Chosen, Source
+from sim.readers.spending import amount, within
 
 
 def role_frame(source: Source, asked: Request, notes: list[str]) -> pd.DataFrame:
@@ -31,22 +31,25 @@ def role_frame(source: Source, asked: Request, notes: list[str]) -> pd.DataFrame
         try:
             frame[role] = _column(source, role, asked, notes)
         except InputError as error:
-            if not asked.is_optional(role):
+            # Where there is no score, a judge's verdicts and the human labels stand for it.
+            is_score = role in OUTCOMES and chosen.keys().isdisjoint(("score", *COUNTS))
+            if is_score or not asked.is_optional(role):
                 raise
             notes.append(f"The column {sheet.title(chosen[role][0])!r} is left out. {error}")
 
     try:
         for_each(add, [role for role in chosen if role not in MARKS])
     except Refusal:
-        for where, mark in suspects.summary_rows(source, "task", "agent", "app"):
-            skipped = [*asked.named.get("skip", ()), mark]
-            problem = f"{where}: this row looks like a summary, and can't be read as a result."
-            raise Refusal(problem, columns={"skip": skipped}) from None
+        _refuse_summaries(suspects.summary_rows(source, "task", "agent", "app"), asked)
         raise
+    _refuse_summaries(suspects.footer(source, frame), asked)
     for role in amounts():
         if role in frame and frame[role].isna().all():
             if role in asked.named:
                 sheet.refuse(chosen[role][0], np.ones(len(sheet), bool), f"No row has its {role}.")
+            if source.format == TABLE:
+                title = sheet.title(chosen[role][0])
+                notes.append(f"{sheet.source}: the column {title!r} is empty, and is left out.")
             del frame[role]
     if "weight" in frame and "score" in frame:
         wrong = (frame["weight"].isna() & frame["score"].notna()).to_numpy()
@@ -56,18 +59,26 @@ def role_frame(source: Source, asked: Request, notes: list[str]) -> pd.DataFrame
     return _from_counts(frame, sheet, chosen) if "trials" in frame else frame
 
 
+def _refuse_summaries(rows: Sequence[tuple[str, str]], asked: Request) -> None:
+    for where, mark in rows:
+        problem = f"{where}: this row looks like a summary, and can't be read as a result."
+        raise Refusal(problem, columns={"skip": [*asked.named.get("skip", ()), mark]}) from None
+
+
 def _column(source: Source, role: str, asked: Request, notes: list[str]) -> Any:
     sheet, names = source.sheet, source.chosen[role]
     if role in LABELS or role.startswith(AXIS):
         parts = [_labels(sheet, name, role) for name in names]
+        if role == "task" and FILE in names and FILE in sheet.added:
+            parts[names.index(FILE)] = _file_without_agent(source)
         return joined_labels(parts, " + " if role == "agent" else "/")
     if role in amounts():
-        return sum(_amount(sheet, name) for name in names)
+        return amount(source, role, asked, notes)
     quantity = registry.QUANTITIES.get(role)
     if role in OUTCOMES or (quantity and quantity.is_outcome):
         return outcome(source, role, asked, notes)
     least = 1 if role in ("n_apps", "n_rubrics") else 0
-    values = _within(sheet, names[0], sheet.numbers(names[0]), least)
+    values = np.sum([within(sheet, name, sheet.numbers(name), least) for name in names], axis=0)
     if (least or role in COUNTS) and (wrong := values % 1 > 0).any():
         sheet.refuse(names[0], wrong, "Give a whole number.")
     return np.where(marked_as_errors(source), np.nan, values) if role == "successes" else values
@@ -83,6 +94,21 @@ def _labels(sheet: Sheet, name: str, role: str) -> pd.Categorical:
     return labels
 
 
+def _file_without_agent(source: Source) -> pd.Categorical:
+    """gpt4o_airline and o3_airline hold the same tasks, so that their agents can be paired."""
+    sheet = source.sheet
+    name = str(sheet.text(FILE)[0])
+    agents = [source.agent] if source.agent else []
+    for column in source.chosen.get("agent", ()):
+        agents += sheet.text(column).categories[:1].tolist() if column != FILE else []
+    for agent in agents:
+        for spelling in (agent, agent.rpartition("/")[2]):
+            letters = r"[\W_]*".join(filter(str.isalnum, spelling))
+            rest = re.sub(rf"(^|[\W_]){letters}(?![^\W_])", "", name, count=1, flags=re.IGNORECASE)
+            name = rest.strip("/_-. ") or name
+    return categorical(np.zeros(len(sheet), np.int8), [name])
+
+
 def joined_labels(parts: Sequence[pd.Categorical], separator: str) -> pd.Categorical:
     """One label from several, such as algebra/7."""
 
@@ -94,23 +120,6 @@ def joined_labels(parts: Sequence[pd.Categorical], separator: str) -> pd.Categor
         return categorical(merged[codes], labels)
 
     return functools.reduce(join, parts)
-
-
-def _amount(sheet: Sheet, name: str) -> Floats:
-    """A list, such as of messages, stands for its length."""
-    column = sheet.column(name)
-    if column.dtype == object and any(isinstance(cell, list | np.ndarray) for cell in column):
-        lengths = [len(cell) if isinstance(cell, list | np.ndarray) else np.nan for cell in column]
-        return np.array(lengths, float)
-    return _within(sheet, name, sheet.numbers(name), 0)
-
-
-def _within(sheet: Sheet, name: str, values: Floats, least: int) -> Floats:
-    if (wrong := (values < least) | (values > _LARGEST)).any():
-        cause = "It can't be negative. " if values[wrong.argmax()] < 0 else ""
-        fix = f"Give a number from {least} to a trillion, or leave the cell empty."
-        sheet.refuse(name, wrong, cause + fix)
-    return values
 
 
 def _from_counts(frame: pd.DataFrame, sheet: Sheet, chosen: Chosen) -> pd.DataFrame:
