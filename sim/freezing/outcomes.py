@@ -14,6 +14,7 @@ from sim.model.units import Floats
 from sim.output.document import Block, Table
 from sim.papers.from_results import trials_of
 from sim.papers.judged import as_judged, with_every_label
+from sim.readers.attempts import stop_at_success
 from sim.studies.ensemble import Ensemble
 from sim.studies.measurements import Asked, Term, has_judge
 from sim.studies.plan import Claim, Condition
@@ -131,6 +132,11 @@ def _measured(setting: Setting, request: Asked, agents: Mapping[str, Trajectorie
         raise InputError(
             "The study has a judge, so the results need its verdicts and human labels. "
             "Name their columns with --judge and --human."
+        )
+    if stop_at_success(rows):
+        raise InputError(
+            "These rows look like attempts. Give a row for each trial, with the outcome that it "
+            "kept and all that it spent."
         )
     if _lacks_labels(rows, request):
         if request.trials > 1:

@@ -17,6 +17,7 @@ from sim.papers import Paper, check_limits
 from sim.papers.of_rows import figure_of
 from sim.papers.rows import group_label
 from sim.papers.tasks import Kind
+from sim.readers.attempts import first_attempts, stop_at_success
 from sim.studies.plan import PaperFigure
 
 _LEAST_TASKS = 10
@@ -37,6 +38,9 @@ def scored(rows: Trajectories, source: str, notes: list[str]) -> tuple[Trajector
     if not len(places):
         raise InputError(f"{source}: no trajectory has an outcome.")
     rows = rows.take(places)
+    if stop_at_success(rows):
+        rows = first_attempts(rows)
+        notes.append("Only first attempts are fitted, since the others were made after a failure.")
     trials = [trials_of(own) for _, own in rows.by_agent() if len(own)]
     if min(trials) < max(trials):
         notes.append(

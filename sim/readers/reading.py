@@ -15,7 +15,7 @@ import pandas as pd
 from sim.core.errors import InputError, unknown
 from sim.parsing.refusal import Refusal, for_each, said_once, with_every_problem
 from sim.parsing.sheet import concatenated
-from sim.readers import suspects, trials
+from sim.readers import attempts, suspects, trials
 from sim.readers.columns import AXIS, COUNTS, FILE, ReadOptions, Request, amounts, flag, request
 from sim.readers.files import Data
 from sim.readers.results import MAX_NAMES, Origin, Results, as_results, collapsed
@@ -149,7 +149,9 @@ def _results(data: Data, asked: Request, fail_unscored: bool) -> Results:
         rubrics=rubrics,
         others=partial(trials.other_columns, frame, sources),
     )
-    return as_results(frame, origin, with_masks=not asked.is_verb)
+    results = as_results(frame, origin, with_masks=not asked.is_verb)
+    origin.notes.extend(attempts.notes_on(results))
+    return results
 
 
 def _joined(sources: Sequence[Source], asked: Request, notes: list[str]) -> pd.DataFrame:

@@ -138,6 +138,9 @@ def test_real_results_decide_only_the_claims_whose_tasks_and_what_if_they_have()
 
     assert decided(rows[:32]) == {"gain": [pytest.approx(1 - 0.55)], "air": [1]}
     assert decided(rows[:31]) == {"gain": [], "air": [1]}
+    retried = pd.concat([rows[:20].assign(success=0, trial=1), rows.assign(trial=2)])
+    with pytest.raises(sim.InputError, match="look like attempts"):
+        decided(retried)
     assert decided(rows, under="none") == {"plain": [1]}
 
 

@@ -225,3 +225,30 @@ def test_a_path_may_give_a_files_domain(tmp_path, name):
     found = sim.analyze(folder, records=f"{{agent}}/{{{name}}}/results.jsonl", weighting="tasks")
     assert by_agent(found) == {"gpt-4o": (0.375, 40), "o3": (1, 40)}
     assert "If ids restart" in notes(sim.analyze(folder, records="{agent}/*/results.jsonl"))
+
+
+def attempts(*tasks):
+    rows = [(t, a, int(won)) for t, own in enumerate(tasks) for a, won in enumerate(own)]
+    return pd.DataFrame(rows, columns=["task", "attempt", "success"])
+
+
+def test_attempts_that_stop_at_a_success_give_their_two_rates_and_fit_the_first(tmp_path):
+    rows = attempts(*["1"] * 8, *["01"] * 7, *["000"] * 5)[::-1]
+    assert "40.0% of first attempts succeed, and 75.0% of tasks" in notes(sim.analyze(rows))
+    plan = sim.new("mine", results=rows, root=tmp_path)[0].read_text()
+    assert '"agent.success", value = 0.4, n = 20' in plan and "pass^2" not in plan
+
+
+@pytest.mark.parametrize(
+    ("tasks", "is_noted"),
+    [
+        (["1"] * 5 + ["00"] * 5, True),
+        (["1"] * 4 + ["00"] * 5, False),
+        (["1"] * 5 + ["00"] * 4, False),
+        (["1"] * 5 + ["00"] * 5 + ["11"], False),
+        (["1", "0"] * 5 + ["00"] * 5, False),
+        (["01", "00"] * 10, False),
+    ],
+)
+def test_trials_that_only_differ_in_number_are_not_taken_for_attempts(tasks, is_noted):
+    assert ("first success" in " ".join(sim.read(attempts(*tasks)).notes)) == is_noted
