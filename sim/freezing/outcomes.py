@@ -12,7 +12,7 @@ from sim.model import Trajectories, World, registry, statistics
 from sim.model.registry import Bin, Mean
 from sim.model.units import Floats
 from sim.output.document import Block, Table
-from sim.papers.from_results import trials_of
+from sim.papers.from_results import usual_trials
 from sim.papers.judged import as_judged, with_every_label
 from sim.readers.attempts import stop_at_success
 from sim.studies.ensemble import Ensemble
@@ -118,7 +118,7 @@ def _runs_like(
     """With the trials that were really run, which may be fewer than the plan's."""
     if setting.study.posterior is None:
         return math.nan
-    sized = replace(setting, sizes={**setting.sizes, TRIALS: trials_of(rows)})
+    sized = replace(setting, sizes={**setting.sizes, TRIALS: usual_trials(rows)})
     ensemble = Ensemble(sized, setting.study.posterior.count, threads)
     return ensemble.single_runs([measurement])[measurement]
 

@@ -208,12 +208,6 @@ def names_in_files() -> dict[str, tuple[str, ...]]:
     return of_axes | {q.name: q.in_files for q in shared() if q.in_files}
 
 
-def names_in_papers() -> dict[str, tuple[str, ...]]:
-    """For each axis and quantity that a paper's table can give, its other titles there."""
-    entries: list[Axis | Quantity] = [*AXES.values(), *shared()]
-    return {entry.name: entry.in_papers for entry in entries if entry.in_papers}
-
-
 def forms(world: str = "") -> dict[str, str]:
     """The meaning of each form of statistic: the shared ones, or one world's own."""
     return {q.form: q.meaning or q.label for q in QUANTITIES.values() if q.world == world}

@@ -1,6 +1,6 @@
 """Stages: mechanisms and judges that take a world's trajectories and give new ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -232,11 +232,6 @@ def trial_seeds(seeds: NDArray[np.uint64], trials: int) -> NDArray[np.uint64]:
     """`trial_seed` with a row for each seed, and a column for each trial."""
     later = (derive_each(seeds, "trial", trial) for trial in range(1, trials))
     return np.column_stack([seeds, *later])
-
-
-def interleaved(by_trial: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    """One column in order of task and then trial, from a column for each trial."""
-    return by_trial[0] if len(by_trial) == 1 else np.column_stack(by_trial).ravel()
 
 
 def in_task_order(by_trial: NDArray[Any], tables: int, trials: int) -> NDArray[Any]:

@@ -41,7 +41,7 @@ def scored(rows: Trajectories, source: str, notes: list[str]) -> tuple[Trajector
     if stop_at_success(rows):
         rows = first_attempts(rows)
         notes.append("Only first attempts are fitted, since the others were made after a failure.")
-    trials = [trials_of(own) for _, own in rows.by_agent() if len(own)]
+    trials = [usual_trials(own) for _, own in rows.by_agent() if len(own)]
     if min(trials) < max(trials):
         notes.append(
             f"The agents differ in their trials. All are treated as having {min(trials)}, so the "
@@ -50,7 +50,7 @@ def scored(rows: Trajectories, source: str, notes: list[str]) -> tuple[Trajector
     return rows, min(trials)
 
 
-def trials_of(rows: Trajectories) -> int:
+def usual_trials(rows: Trajectories) -> int:
     """The usual count; or less, if the tasks with fewer make the rate much less exact."""
     counts = np.unique(group_codes(rows, "app", "task"), return_counts=True)[1]
     usual = Counter(counts.tolist()).most_common(1)[0][0]

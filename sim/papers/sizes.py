@@ -72,8 +72,10 @@ def drop_counts_of_trials(layout: Layout, n: Tasks | None) -> None:
     for column in bare:
         title = column.title
         is_binned = bool(title.rest or column.label)
-        is_sampled = _LIKE_SAMPLES.search(with_carets(column.name))
-        most = _MOST_SAMPLES if is_sampled else 0 if is_binned else _MOST_RUNS
+        if _LIKE_SAMPLES.search(with_carets(column.name)):
+            most = _MOST_SAMPLES
+        else:
+            most = 0 if is_binned else _MOST_RUNS
         if (title.tasks or 0) <= most or (is_given and not is_binned):
             column.title = replace(title, tasks=None)
             dropped.append(
@@ -111,13 +113,21 @@ def fill_tasks(entries: Entries, layout: Layout, n: Tasks | None, caption: str) 
     if has_gap or not any(entry.tasks for entry in rates):
         names = list(dict.fromkeys(_name(entry) for entry in lacking if entry.subset))
         _ask_about_variants(layout, lacking)
-        # --n counts all the tasks, so several bins can't each have that many.
-        of_bin = of_rows or (flagged.get("") if len(names) == 1 else None)
-        guess = of_bin if names else None if "@" in caption else tasks_in(caption)[0]
-        raise _ask(layout.source, names, None if has_gap else guess, lacking)
+        guess = None if has_gap else _likely_tasks(len(names), of_rows, flagged.get(""), caption)
+        raise _ask(layout.source, names, guess, lacking)
     entries.pass_over(lacking, "no number of tasks")
     example = flags(n=f"{_name(lacking[0]) or 'all'}=N")
     entries.notes.append(f"To use a bin that has no number of tasks, pass it, as in {example}.")
+
+
+def _likely_tasks(bins: int, of_rows: int | None, in_all: int | None, caption: str) -> int | None:
+    """The number to suggest for each of `bins` bins or, with none, for all the tasks."""
+    if bins == 0:
+        # Beside pass@k, a caption's n may count the samples of each task.
+        return None if "@" in caption else tasks_in(caption)[0]
+    if bins == 1:
+        return of_rows or in_all
+    return of_rows
 
 
 def _given_twice(source: str, entries: Sequence[Entry]) -> Refusal:

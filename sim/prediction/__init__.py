@@ -14,7 +14,7 @@ from sim.prediction.outlook import Forecast
 from sim.prediction.questions import Question, questions_of
 from sim.studies.extrapolation import Extrapolation, extent_of, extrapolations, observed_in
 from sim.studies.grid import Axis, check_grid, grid
-from sim.studies.measurements import past_the_budget
+from sim.studies.measurements import PAST_THE_BUDGET, past_the_budget
 from sim.studies.report.labels import Labels
 from sim.studies.setting import Setting
 from sim.studies.study import load
@@ -107,10 +107,8 @@ def _refuse_bins_past_the_budget(
         for request in question.requests:
             budgets = [past_the_budget(request, setting.families) for setting in settings]
             if all(budgets):
-                raise InputError(
-                    f"{question.measurement}: the world stops every trajectory before that, and a "
-                    f"bin can't raise its budget. Use --set budget={budgets[0]}."
-                )
+                remedy = f"Use --set budget={budgets[0]}."
+                raise InputError(f"{question.measurement}: {PAST_THE_BUDGET} {remedy}")
 
 
 def _extrapolations(

@@ -14,6 +14,7 @@ from sim.prediction import pictures
 from sim.prediction.pictures import Row, grouped
 from sim.studies.report.evidence import assignments, sizes_text
 from sim.studies.report.labels import Labels, scaled
+from sim.studies.setting import TASKS, TRIALS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -207,9 +208,7 @@ class Prediction(Presentable):
     @property
     def _varies_size(self) -> bool:
         """A size moves no true value, and so shows only in the range of a run."""
-        return any(
-            path.removeprefix("sizes.") in ("tasks", "trials") for path in self._data["vary"]
-        )
+        return any(path.removeprefix("sizes.") in (TASKS, TRIALS) for path in self._data["vary"])
 
     def _change(self, row: Row) -> Cells:
         unit, old = self._labels.unit(row["measurement"]), row["unchanged"]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sim.model import Trajectories
 from sim.model.columns import group_codes
@@ -10,11 +11,15 @@ _LEAST_TASKS = 5
 _NEARLY_ALL = 0.9
 
 
+def _tasks(rows: Trajectories) -> NDArray[np.int64]:
+    return group_codes(rows, "agent", "app", "task", *rows.axes)
+
+
 def stop_at_success(rows: Trajectories) -> bool:
     """Whether no task succeeds twice, and those with fewer rows than others have succeeded."""
     if not rows.has("success"):
         return False
-    task = group_codes(rows, "agent", "app", "task", *rows.axes)
+    task = _tasks(rows)
     tries, wins = np.bincount(task), np.bincount(task, rows.passed())
     most = np.zeros(len(rows.agents), np.int64)
     agent = np.empty(len(tries), np.int64)
@@ -28,7 +33,7 @@ def stop_at_success(rows: Trajectories) -> bool:
 
 
 def first_attempts(rows: Trajectories) -> Trajectories:
-    task = group_codes(rows, "agent", "app", "task", *rows.axes)
+    task = _tasks(rows)
     firsts = pd.Series(rows.column("trial")).groupby(task).idxmin()
     return rows.take(np.sort(firsts.to_numpy()))
 

@@ -60,7 +60,8 @@ def role_frame(source: Source, asked: Request, notes: list[str]) -> pd.DataFrame
 
 
 def _refuse_summaries(rows: Sequence[tuple[str, str]], asked: Request) -> None:
-    for where, mark in rows:
+    if rows:
+        where, mark = rows[0]
         problem = f"{where}: this row looks like a summary, and can't be read as a result."
         raise Refusal(problem, columns={"skip": [*asked.named.get("skip", ()), mark]}) from None
 

@@ -16,6 +16,7 @@ from sim.model import Params, World, registry
 from sim.model.world import is_registered_for
 
 MINUS, UNDER = " - ", " under "
+PAST_THE_BUDGET = "the world stops every trajectory before that, and a bin can't raise its budget."
 _SAMPLE = 1000
 
 

@@ -9,7 +9,7 @@ from sim.core.errors import InputError, check_range
 from sim.core.parallel import Progress, no_progress, ordered_map, spans
 from sim.output.files import PathLike
 from sim.studies.ensemble import claims_true_values
-from sim.studies.measurements import past_the_budget
+from sim.studies.measurements import PAST_THE_BUDGET, past_the_budget
 from sim.studies.plan import MAX_REPLICATES
 from sim.studies.result import Result
 from sim.studies.setting import Setting, Varied, in_replicates, varied_in
@@ -94,11 +94,8 @@ def _refuse_bins_past_the_budget(main: Setting, claimed: Mapping[str, str]) -> N
         for term in main.terms(name):
             families = main.under(term.what_if).families
             if budget := term.request and past_the_budget(term.request, families):
-                raise InputError(
-                    f"{place}: {name}: the world stops every trajectory before that, and a bin "
-                    f"can't raise its budget. Give a control `set = {{ budget = {budget} }}`, and "
-                    "measure `under` it."
-                )
+                remedy = f"Give a control `set = {{ budget = {budget} }}`, and measure `under` it."
+                raise InputError(f"{place}: {name}: {PAST_THE_BUDGET} {remedy}")
 
 
 def run_settings(

@@ -230,12 +230,11 @@ def page_row(start):
     return [cell.strip().replace("−", "-") for cell in row.split("|")[1:-1]]
 
 
-def assert_row(start, world, naive, rival, lead, margin):
+def assert_row(start, world, naive, rival, lead, margin, digits=1):
     cells = page_row(start)[2:]
     errors = [f"{100 * error:.1f}" for error in (world, naive, rival)]
     assert [cell.split()[0] for cell in cells[:3]] == errors
-    shown = (f"{100 * lead:+z.{digits}f} ± {100 * margin:.1f}" for digits in (1, 2))
-    assert cells[3].startswith(tuple(shown))
+    assert cells[3].startswith(f"{100 * lead:+z.{digits}f} ± {100 * margin:.1f}")
 
 
 @pytest.mark.parametrize(
@@ -295,7 +294,8 @@ def test_the_page_quotes_the_study_of_judges(start, question):
 )
 def test_the_page_quotes_the_study_of_interventions(start, question):
     result, keys = frozen("interventions"), ("miss", "naive_miss", "rival_miss", "lead")
-    assert_row(start, *(result[f"{question}.{key}"].mean for key in (*keys, "lead_margin")))
+    figures = (result[f"{question}.{key}"].mean for key in (*keys, "lead_margin"))
+    assert_row(start, *figures, digits=2 if question == "picked" else 1)
     scored = "rerun" if question == "distance" else question
     inside, width = (result[f"{scored}.{key}"].mean for key in ("coverage", "width"))
     assert page_row(start)[6] == f"{inside:.0%} ({100 * width:.0f})"
